@@ -1,0 +1,1 @@
+"""A self-hosted, full-duplex voice agent."""

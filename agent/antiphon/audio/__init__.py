@@ -1,0 +1,1 @@
+"""Samples and time: PCM, resampling, codecs, the jitter buffer and playout."""

@@ -1,0 +1,1 @@
+"""What the models share: downloads, graph building, the runtime and the scheduler."""

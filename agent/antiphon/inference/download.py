@@ -1,0 +1,68 @@
+"""Models by name from the Hugging Face hub. What is already on disk costs no request."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from antiphon.errors import AntiphonError
+
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+import huggingface_hub as hub
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+
+log = logging.getLogger(__name__)
+
+_MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model*.safetensors"]
+
+
+def fetch_model(name: str) -> Path:
+    """The folder of a model in transformers' layout, given that folder or a hub name."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        folder = _fetch(
+            name,
+            lambda offline: hub.snapshot_download(
+                name, allow_patterns=_MODEL_FILES, ignore_patterns="*/*", local_files_only=offline
+            ),
+        )
+    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
+        raise AntiphonError(
+            f"{name} lacks config.json or .safetensors weights. Choose a model that has both."
+        )
+    return folder
+
+
+def fetch_file(repository: str, path: str) -> Path:
+    return _fetch(
+        f"{repository}/{path}",
+        lambda offline: hub.hf_hub_download(repository, path, local_files_only=offline),
+    )
+
+
+def _fetch(name: str, download: Callable[[bool], str]) -> Path:
+    try:
+        with contextlib.suppress(LocalEntryNotFoundError):
+            return Path(download(True))
+        log.info("Downloading %s", name)
+        return Path(download(False))
+    except HFValidationError as error:
+        raise AntiphonError(f"{name} is neither a folder nor a hub name. Check its spelling.") from error
+    except Exception as error:  # the hub passes on the errors of its HTTP and storage libraries
+        raise AntiphonError(f"Can't download {name}: {_explain(error)}") from error
+
+
+def _explain(error: BaseException) -> str:
+    answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
+    if isinstance(answer, HfHubHTTPError):
+        status = answer.response.status_code
+        if status in (401, 403, 404):
+            return f"the hub refused it ({status}). Check its spelling, or set HF_TOKEN if it is private."
+        return f"the hub answered {status}. Try again later."
+    if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
+        return (
+            f"{error.strerror}. Make room in {hub.constants.HF_HUB_CACHE}, or set HF_HOME to another folder."
+        )
+    return "the hub can't be reached. Connect to the network once, or give the path of a local copy."

@@ -1,0 +1,29 @@
+"""ONNX Runtime, set up the same way for every model."""
+
+import os
+from pathlib import Path
+
+import psutil
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
+
+from onnxruntime import InferenceSession, OrtValue, SessionOptions
+
+__all__ = ["InferenceSession", "OrtValue", "open_session"]
+
+MOST_THREADS = 8  # these models are small: more threads only wait for memory
+
+
+def open_session(graph: Path, *, threads: int | None = None) -> InferenceSession:
+    options = SessionOptions()
+    options.intra_op_num_threads = threads or min(_cores(), MOST_THREADS)
+    options.log_severity_level = 3
+    options.enable_mem_pattern = False  # shapes change at every step
+    # A pool that spins on after its run takes the cores from the next model in the chain.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _cores() -> int:
+    physical = psutil.cpu_count(logical=False) or 1
+    return min(physical, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else physical

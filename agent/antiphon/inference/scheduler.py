@@ -1,0 +1,90 @@
+"""One thread runs every model, a short step at a time, the most urgent step first.
+
+Two models at once on the same cores are two to three times slower than one after the other, so steps
+never overlap. That also makes a step the only place where a model's state needs no lock.
+"""
+
+import asyncio
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import Any, ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Urgency(IntEnum):
+    """Lower goes first."""
+
+    PLAYING = auto()  # audio that a playing reply is about to need
+    INTERRUPTION = auto()  # the transcript of a sound during a reply
+    FIRST_AUDIO = auto()  # everything between a finished turn and its first audio
+    SETTLED = auto()  # a closed segment of a turn that goes on
+    DRAFT = auto()
+    AHEAD = auto()  # audio for a reply that has enough in hand
+    CAPTION = auto()
+    IDLE = auto()
+
+
+@dataclass
+class _Step:
+    work: Callable[[], Any]
+    urgency: Callable[[], Urgency]
+    result: asyncio.Future[Any]
+
+
+class Scheduler:
+    """Each task waits for its step, so the queue is never longer than the list of tasks."""
+
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="antiphon-models")
+        self._waiting: list[_Step] = []
+        self._busy = False
+
+    def lane(self, urgency: Urgency | Callable[[], Urgency]) -> "Lane":
+        """A function is asked anew at every choice, so work that is waiting can become urgent."""
+        return Lane(self, urgency if callable(urgency) else lambda: urgency)
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _submit(self, step: _Step) -> None:
+        self._waiting.append(step)
+        if not self._busy:
+            self._start_next()
+
+    def _start_next(self) -> None:
+        self._waiting = [step for step in self._waiting if not step.result.cancelled()]
+        self._busy = bool(self._waiting)
+        if self._waiting:
+            step = min(self._waiting, key=lambda step: step.urgency())
+            self._waiting.remove(step)
+            running = step.result.get_loop().run_in_executor(self._thread, step.work)
+            running.add_done_callback(functools.partial(self._finish, step))
+
+    def _finish(self, step: _Step, running: asyncio.Future[Any]) -> None:
+        error = running.exception()
+        if not step.result.cancelled():
+            if error:
+                step.result.set_exception(error)
+            else:
+                step.result.set_result(running.result())
+        # The task just woken runs first and queues its next step, so lesser work can't slip in between.
+        step.result.get_loop().call_soon(self._start_next)
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The way to the scheduler for one piece of work. Models take a lane and know nothing of urgency."""
+
+    scheduler: Scheduler
+    urgency: Callable[[], Urgency]
+
+    async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Run one step of about 40 ms. If cancelled, a step that is waiting is dropped; a running one ends."""
+        result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self.scheduler._submit(_Step(functools.partial(work, *args, **kwargs), self.urgency, result))
+        return await result

@@ -1,0 +1,1 @@
+"""From the caller's audio to words: voice activity, segments and transcripts."""

@@ -1,0 +1,1 @@
+"""A headless caller that measures an agent from outside."""

@@ -1,0 +1,1 @@
+"""From a stream of text to audio: speakable text, windows and voices."""

@@ -1,0 +1,1 @@
+"""From a conversation to a stream of text: the LLM back ends."""

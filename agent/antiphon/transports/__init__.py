@@ -1,0 +1,1 @@
+"""Each transport joins its wire to a call."""

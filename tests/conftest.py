@@ -1,0 +1,34 @@
+import asyncio
+
+import hypothesis
+import pytest
+
+from antiphon.inference.scheduler import Scheduler, Urgency
+from tests import support
+
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+async def scheduler():
+    """Also fails the test that leaves a task running."""
+    before = asyncio.all_tasks()
+    scheduler = Scheduler()
+    yield scheduler
+    await asyncio.sleep(0)
+    left = asyncio.all_tasks() - before
+    scheduler.close()
+    assert not left - {asyncio.current_task()}
+
+
+@pytest.fixture
+def lane(scheduler):
+    return scheduler.lane(Urgency.FIRST_AUDIO)
+
+
+@pytest.fixture(scope="session")
+def speech():
+    return support.speech_folder()
