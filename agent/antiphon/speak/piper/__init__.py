@@ -1,0 +1,1 @@
+"""Piper voices (VITS) on ONNX Runtime, spoken a window at a time."""
