@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 const STATUS = {
   idle: "Ready when you are",
-  asking: "Waiting for the microphone…",
+  asking: "Allow the microphone",
   connecting: "Connecting…",
   hearing: "Hearing you",
   thinking: "Thinking",
@@ -12,7 +12,7 @@ const STATUS = {
 };
 
 function listeningStatus({ hasMicrophone, pushToTalk, muted }) {
-  if (!hasMicrophone) return "Waiting for your message";
+  if (!hasMicrophone) return "Type a message";
   if (pushToTalk) return "Hold to talk";
   return muted ? "Muted" : "Listening";
 }

@@ -6,6 +6,8 @@ const FRAME_MS = 70;
 const CELL_PX = 7;
 const NOTE_PX = 5;
 const CLEARED_AHEAD = 8;
+// The pen waits after this many silent columns, so a quiet call paints nothing.
+const LONGEST_REST = 14;
 
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
@@ -29,6 +31,7 @@ export class Score {
   #rows = 0;
   #written = null;
   #pen = 0;
+  #rest = 0;
   #meters = null;
   #timer;
 
@@ -44,14 +47,14 @@ export class Score {
   start(meters) {
     this.#meters = meters;
     this.#written = [];
-    this.#pen = 0;
+    this.#pen = this.#rest = 0;
     this.#paintAll();
     this.#schedule();
   }
 
   stop() {
     this.#meters = null;
-    if (!this.#written.some((levels) => levels?.user || levels?.assistant)) this.#written = null;
+    if (!this.#written?.some((levels) => levels?.user || levels?.assistant)) this.#written = null;
     this.#paintAll();
     this.#schedule();
   }
@@ -69,7 +72,10 @@ export class Score {
   }
 
   #advance() {
-    this.#write(this.#pen, this.#levels());
+    const levels = this.#levels();
+    this.#rest = Math.round(Math.max(levels.user, levels.assistant) * this.#rows) ? 0 : this.#rest + 1;
+    if (this.#rest > LONGEST_REST) return;
+    this.#write(this.#pen, levels);
     this.#write((this.#pen + CLEARED_AHEAD) % this.#columns, null);
     this.#pen = (this.#pen + 1) % this.#columns;
   }
