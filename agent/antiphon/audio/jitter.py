@@ -95,16 +95,18 @@ class JitterBuffer:
         return self._release_ready(now)
 
     def poll(self, now: float) -> Samples:
-        if self._held or now < self.due:
-            return self._release_ready(now)
-        frames = int(((now - self._fill_from) * self._rate - self._filled) // self._frame_length)
+        released = self._release_ready(now)
+        if now < self.due:
+            return released
+        frames = (round((now - self._fill_from) * self._rate) - self._filled) // self._frame_length
         length = max(frames, 1) * self._frame_length
         self._filled += length
-        return self._grow(self._silence(length), now)
+        return np.concatenate([released, self._grow(self._silence(length), now)])
 
     @property
     def _hold(self) -> float:
-        return min(max(3 * self.stats.jitter_ms / 1000, MIN_HOLD), MAX_HOLD)
+        """Delays spread over about four times the jitter, and the missing packet had a frame's start."""
+        return min(max(4 * self.stats.jitter_ms / 1000 - FRAME, MIN_HOLD), MAX_HOLD)
 
     @property
     def _fill_from(self) -> float:
@@ -130,16 +132,16 @@ class JitterBuffer:
             skipped = min((sequence - self._next_sequence) % 2**16 for sequence in self._held)
             if skipped and now < self.due and len(self._held) <= MAX_HELD:
                 break
-            packet, _ = self._held.pop((self._next_sequence + skipped) % 2**16)
+            packet, arrival = self._held.pop((self._next_sequence + skipped) % 2**16)
             self._next_sequence = (packet.sequence + 1) % 2**16
             lost = skipped if skipped <= MAX_DROPOUT else 0
             self.stats.packets_lost += lost
             if packet.payload and self._lead(now) < MAX_LEAD:  # padding has a number, but no audio
-                pieces += self._release(packet, lost, now)
+                pieces.append(self._grow(self._bridge(packet.timestamp, lost, arrival), now))
+                pieces.append(self._grow(self._keep_time(self._decode(packet, now), now), now))
         return np.concatenate(pieces)
 
-    def _release(self, packet: Packet, lost: int, now: float) -> list[Samples]:
-        gap = self._grow(self._bridge(packet.timestamp, lost, now), now)
+    def _decode(self, packet: Packet, now: float) -> Samples:
         audio = self._decoder.decode(packet.payload)
         if audio is None:
             self.stats.packets_lost += 1
@@ -148,16 +150,16 @@ class JitterBuffer:
         self._quiet.hear(level_db(audio), len(audio) / self._rate)
         self._next_timestamp = packet.timestamp + len(audio)
         self._released_at, self._filled = now, 0
-        return [gap, self._grow(self._keep_time(audio, now), now)]
+        return audio
 
-    def _bridge(self, timestamp: int, lost: int, now: float) -> Samples:
+    def _bridge(self, timestamp: int, lost: int, arrival: float) -> Samples:
         """What lies between the last packet and this one, less what the clock has filled already."""
         if self._next_timestamp is None:
             return silence(0)
         gap = max(_signed(timestamp - self._next_timestamp, 32) - self._filled, 0)
         guessed = 0 if self._filled else min(gap, lost * len(self._previous), int(MAX_CONCEALED * self._rate))
         # Only time that has really passed is filled, whatever a timestamp claims.
-        passed = max(round((FRAME - self._lead(now)) * self._rate) - guessed, 0)
+        passed = max(round((FRAME - self._lead(arrival)) * self._rate) - guessed, 0)
         return np.concatenate([self._conceal(guessed), self._silence(min(gap - guessed, passed))])
 
     def _conceal(self, length: int) -> Samples:

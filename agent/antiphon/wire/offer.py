@@ -35,8 +35,11 @@ def check_offer(sdp: str) -> None:
         raise BadOffer(error) from error
     if len(sections) > MAX_SECTIONS:
         raise BadOffer(f"it has more than {MAX_SECTIONS} media sections")
-    audio = [media for media in sections if media.kind == "audio" and (media.port or media.bundle_only)]
+    offered = [media for media in sections if media.port or media.bundle_only]
+    audio = [media for media in offered if media.kind == "audio"]
     if not audio:
         raise BadOffer("it has no audio")
     if not any(codec.mimeType.lower() == "audio/opus" for codec in audio[0].rtp.codecs):
         raise BadOffer("its audio has no Opus")
+    if not all(media.dtls and media.dtls.fingerprints for media in offered):
+        raise BadOffer("it has no DTLS role or fingerprint")
