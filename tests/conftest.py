@@ -4,6 +4,7 @@ import hypothesis
 import pytest
 
 from antiphon.inference.scheduler import Scheduler, Urgency
+from bench.agent import running_agent
 from tests import support
 
 hypothesis.settings.register_profile(
@@ -32,3 +33,10 @@ def lane(scheduler):
 @pytest.fixture(scope="session")
 def speech():
     return support.speech_folder()
+
+
+@pytest.fixture(scope="session")
+def agent_url():
+    """A server with the real default models."""
+    with running_agent() as agent:
+        yield agent.url

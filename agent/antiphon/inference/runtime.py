@@ -1,15 +1,17 @@
 """ONNX Runtime, set up the same way for every model."""
 
+import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import psutil
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read once, as the library loads
 
-from onnxruntime import InferenceSession, OrtValue, SessionOptions
+from onnxruntime import InferenceSession, OrtValue, RunOptions, SessionOptions
 
-__all__ = ["InferenceSession", "OrtValue", "open_session"]
+__all__ = ["InferenceSession", "OrtValue", "RunOptions", "abandonable", "open_session"]
 
 MOST_THREADS = 8  # these models are small: more threads only wait for memory
 
@@ -22,6 +24,17 @@ def open_session(graph: Path, *, threads: int | None = None) -> InferenceSession
     # A pool that spins on after its run takes the cores from the next model in the chain.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     return InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+@contextlib.contextmanager
+def abandonable() -> Iterator[RunOptions]:
+    """Options for a long run, which stops at its next node if the block is left while it goes on."""
+    options = RunOptions()
+    options.log_severity_level = 4
+    try:
+        yield options
+    finally:
+        options.terminate = True
 
 
 def _cores() -> int:

@@ -84,7 +84,7 @@ class Lane:
     urgency: Callable[[], Urgency]
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """Run one step of about 40 ms. If cancelled, a step that is waiting is dropped; a running one ends."""
+        """Run one step of about 40 ms. Cancelling drops a waiting step, and lets a running one end."""
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self.scheduler._submit(_Step(functools.partial(work, *args, **kwargs), self.urgency, result))
         return await result

@@ -1,0 +1,89 @@
+"""One reply: text through a voice onto a tape, a little ahead of playout."""
+
+import asyncio
+import contextlib
+import time
+from collections import deque
+from collections.abc import AsyncGenerator, Callable
+
+from antiphon.audio.pcm import SPEAK_RATE
+from antiphon.audio.playout import Tape
+from antiphon.audio.resample import Resampler
+from antiphon.call.timing import Timing
+from antiphon.inference.scheduler import Lane, Scheduler, Urgency
+from antiphon.speak.narrate import narrate
+from antiphon.speak.voice import Voice, Word
+
+LEAD = 2 * SPEAK_RATE
+RUNNING_LOW = SPEAK_RATE
+
+Source = Callable[[Lane], AsyncGenerator[str, None]]
+
+
+class Reply:
+    """It has no effects of its own, so until it is released it is a draft."""
+
+    def __init__(self, source: Source, voice: Voice, timing: Timing) -> None:
+        self.tape = Tape()
+        self.timing = timing
+        self.error: Exception | None = None
+        self._source = source
+        self._voice = voice
+        self._unheard: deque[Word] = deque()
+        self._wants_more = asyncio.Event()
+
+    def release(self) -> None:
+        self.timing.released = time.monotonic()
+
+    def newly_heard(self) -> str:
+        """Call after each frame. Gives the words that have now been heard, which is past their middle."""
+        if self.tape.in_hand < LEAD:
+            self._wants_more.set()
+        reached_s = self.tape.reached / SPEAK_RATE
+        text = ""
+        while self._unheard:
+            word = self._unheard[0]
+            if (word.start + word.end) / 2 >= reached_s and not self.tape.played_out:
+                break
+            text += self._unheard.popleft().text
+        return text
+
+    async def produce(self, scheduler: Scheduler) -> None:
+        """If the LLM or the voice fails, what is on the tape still plays, and `error` says why it ends."""
+        try:
+            await self._record(scheduler.lane(self._urgency))
+        except Exception as error:
+            self.error = error
+        self.tape.complete = True
+
+    async def _record(self, lane: Lane) -> None:
+        resampler = Resampler(self._voice.rate, SPEAK_RATE)
+        async with (
+            contextlib.aclosing(self._tokens(lane)) as tokens,
+            contextlib.aclosing(narrate(tokens, self._voice, lane)) as narration,
+        ):
+            async for speech in narration:
+                self.tape.write(resampler.push(speech.samples))
+                self._unheard += speech.words
+                for word in speech.words:
+                    self.tape.mark_word(round(word.start * SPEAK_RATE))
+                if self.tape.written and not self.timing.first_audio:
+                    self.timing.first_audio = time.monotonic()
+                while self.tape.in_hand >= LEAD:
+                    self._wants_more.clear()
+                    await self._wants_more.wait()
+        self.tape.write(resampler.flush())
+
+    async def _tokens(self, lane: Lane) -> AsyncGenerator[str, None]:
+        async with contextlib.aclosing(self._source(lane)) as tokens:
+            async for token in tokens:
+                if not self.timing.first_audio:
+                    self.timing.last_token = time.monotonic()
+                yield token
+
+    def _urgency(self) -> Urgency:
+        if self.tape.in_hand >= RUNNING_LOW:
+            return Urgency.AHEAD
+        if not self.timing.released:
+            return Urgency.DRAFT
+        return Urgency.PLAYING if self.tape.reached else Urgency.FIRST_AUDIO

@@ -1,0 +1,84 @@
+"""One call's settings, which its client can change."""
+
+import logging
+
+from antiphon.call.models import Models
+from antiphon.call.turns import Policy
+from antiphon.errors import AntiphonError
+from antiphon.settings import Settings
+from antiphon.speak.voice import Voice
+from antiphon.wire.events import Event, RequestError, SessionChange, TurnDetection, new_id
+
+log = logging.getLogger(__name__)
+
+_PATIENCE = {"high": 0.75, "auto": 1.0, "medium": 1.0, "low": 2.0}
+
+
+class Session:
+    def __init__(self, models: Models, settings: Settings) -> None:
+        self.id = new_id("sess")
+        self.instructions = settings.instructions
+        self.voice = models.voice
+        self.turn_detection: TurnDetection | None = TurnDetection()
+        self.sends_transcripts = True
+        self._models = models
+        self._language = settings.language
+
+    @property
+    def policy(self) -> Policy:
+        detection = self.turn_detection
+        if detection is None:
+            return Policy(automatic=False, language=self._language)
+        return Policy(
+            interruptible=detection.interrupt_response,
+            patience=_PATIENCE[detection.eagerness],
+            fixed_wait_ms=detection.silence_duration_ms if detection.type == "server_vad" else None,
+            language=self._language,
+        )
+
+    async def update(self, change: SessionChange) -> None:
+        """All of the change, or none of it."""
+        incoming, outgoing = change.audio.input, change.audio.output
+        if "voice" in outgoing.model_fields_set:
+            self.voice = await self._find_voice(outgoing.voice) if outgoing.voice else self._models.voice
+        if "instructions" in change.model_fields_set:
+            self.instructions = change.instructions or ""
+        if "turn_detection" in incoming.model_fields_set:
+            self.turn_detection = incoming.turn_detection
+        if "transcription" in incoming.model_fields_set:
+            self.sends_transcripts = incoming.transcription is not None
+
+    def describe(self) -> Event:
+        pcm = {"type": "audio/pcm", "rate": 24000}
+        detection = self.turn_detection
+        unused = "eagerness" if detection and detection.type == "server_vad" else "silence_duration_ms"
+        transcription = {"model": self._models.stt.name, "language": self._language}
+        return {
+            "type": "realtime",
+            "object": "realtime.session",
+            "id": self.id,
+            "model": self._models.llm.name,
+            "instructions": self.instructions,
+            "output_modalities": ["audio"],
+            "tools": [],
+            "audio": {
+                "input": {
+                    "format": pcm,
+                    "transcription": transcription if self.sends_transcripts else None,
+                    "turn_detection": detection.model_dump(exclude={unused}) if detection else None,
+                },
+                "output": {"format": pcm, "voice": self.voice.name, "speed": 1.0},
+            },
+        }
+
+    async def _find_voice(self, name: str) -> Voice:
+        param = "session.audio.output.voice"
+        try:
+            voice = await self._models.voice_named(name)
+        except AntiphonError as error:
+            log.error("%s", error)
+            message = f"The voice {name} could not be loaded. The server's log has the cause."
+            raise RequestError("voice_unavailable", message, param) from error
+        if voice is None:
+            raise RequestError("invalid_value", f"No voice is named {name}. See `antiphon voices`.", param)
+        return voice

@@ -1,0 +1,50 @@
+"""Is this frame speech? Energy knows at once when a sound starts and stops; Silero knows what it was."""
+
+from collections import deque
+from enum import Enum, auto
+
+from antiphon.audio.pcm import FRAME_MS, SILENT_DB, Samples, level_db
+
+SPEECH_ON, SPEECH_OFF, SPEECH_SURE = 0.5, 0.35, 0.8
+SILERO_LAG_MS = 180  # nine times in ten, its probability falls sooner than this after speech ends
+BELOW_PEAK_DB = 30.0
+ABOVE_NOISE_DB = 10.0
+ABOVE_NOISE_IN_SPEECH_DB = 7.0
+NO_SIGNAL_DB = -95.0  # a muted microphone or a gap in transmission says nothing of the room
+
+
+class Activity(Enum):
+    QUIET = auto()
+    SOUND = auto()  # loud enough to be speech, and not confirmed
+    SPEECH = auto()
+
+
+class Gate:
+    """Every threshold is relative to this caller's own voice and room, so gain doesn't matter."""
+
+    def __init__(self) -> None:
+        self._confirmed = False
+        self._faint_ms = 0
+        self._room = deque([NO_SIGNAL_DB], maxlen=1000 // FRAME_MS)
+        self._levels: deque[float] = deque(maxlen=3000 // FRAME_MS)
+        self._voice = deque([SILENT_DB], maxlen=3000 // FRAME_MS)
+
+    def classify(self, frame: Samples, speech_probability: float) -> Activity:
+        level = level_db(frame - frame.mean())
+        self._confirmed = speech_probability >= (SPEECH_OFF if self._confirmed else SPEECH_ON)
+        self._levels.append(level)
+        self._voice.append(level if self._confirmed else SILENT_DB)
+        if not self._confirmed and level > NO_SIGNAL_DB:
+            self._room.append(level)
+        if level >= self._threshold():
+            self._faint_ms = 0
+            return Activity.SPEECH if self._confirmed else Activity.SOUND
+        # Speech can sink into the noise. Silero shows it by staying sure for longer than its lag explains.
+        self._faint_ms = self._faint_ms + FRAME_MS if speech_probability >= SPEECH_SURE else 0
+        return Activity.SPEECH if self._faint_ms > SILERO_LAG_MS else Activity.QUIET
+
+    def _threshold(self) -> float:
+        # Noise that Silero takes for speech never reaches `_room`, but still sets the lowest level.
+        noise = max(sorted(self._room)[len(self._room) // 4], min(self._levels))
+        margin = ABOVE_NOISE_IN_SPEECH_DB if self._confirmed else ABOVE_NOISE_DB
+        return max(noise + margin, max(self._voice) - BELOW_PEAK_DB)

@@ -1,0 +1,100 @@
+"""One caller's audio, from frames to words. Transcription goes on while the caller speaks."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from antiphon.audio.pcm import FRAME_MS, Samples
+from antiphon.inference.scheduler import Scheduler, Urgency
+from antiphon.listen.gate import Activity, Gate
+from antiphon.listen.segmenter import Segmenter
+from antiphon.listen.silero import SileroStream
+from antiphon.listen.stt import STT, Transcript
+from antiphon.tasks import Tasks
+
+CAPTION_EVERY = 600 // FRAME_MS
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A transcript, in the making, of the turn up to some point of a segment."""
+
+    length: int  # of the segment at that point, in samples
+    result: asyncio.Task[Transcript]
+
+
+class Listener:
+    def __init__(
+        self,
+        vad: SileroStream,
+        stt: STT,
+        scheduler: Scheduler,
+        urgency: Callable[[], Urgency],
+        on_caption: Callable[[str], None],
+    ) -> None:
+        """`urgency` says how badly the turn's words are needed now. `on_caption` gets all of them so far."""
+        self._vad = vad
+        self._stt = stt
+        self._scheduler = scheduler
+        self._urgency = urgency
+        self._on_caption = on_caption
+        self._gate = Gate()
+        self._segmenter = Segmenter()
+        self._tasks = Tasks()
+        self._settled: asyncio.Task[Transcript] | None = None  # all closed segments of this turn
+        self._latest: _Reading | None = None
+        self._guess = ""
+        self._unread = 0
+
+    async def hear(self, frame: Samples) -> Activity:
+        """Take the next 20 ms."""
+        activity = self._gate.classify(frame, await self._vad.speech_probability(frame))
+        closed = self._segmenter.push(frame, activity is Activity.SPEECH)
+        if closed is not None:
+            self._settled = self._read(closed)
+            self._latest, self._guess = None, ""
+        if activity is Activity.SPEECH:
+            self._unread += 1
+            if self._unread >= CAPTION_EVERY and (not self._latest or self._latest.result.done()):
+                self.transcript()
+        return activity
+
+    def transcript(self) -> asyncio.Task[Transcript]:
+        """All the turn's words so far. A later call cancels this task, if there has been speech since."""
+        return self._read(self._segmenter.open_segment())
+
+    def next_turn(self) -> None:
+        """Start afresh. A transcript that was asked for still comes."""
+        self._segmenter.clear()
+        self._settled, self._latest, self._guess = None, None, ""
+
+    async def close(self) -> None:
+        await self._tasks.close()
+
+    def _read(self, segment: Samples) -> asyncio.Task[Transcript]:
+        if not self._latest or self._latest.length != len(segment):
+            if self._latest:
+                self._latest.result.cancel()
+            result = self._tasks.start(self._transcribe(segment, self._settled, self._guess))
+            self._latest, self._unread = _Reading(len(segment), result), 0
+        return self._latest.result
+
+    async def _transcribe(
+        self, segment: Samples, settled: asyncio.Task[Transcript] | None, guess: str
+    ) -> Transcript:
+        before = await asyncio.shield(settled) if settled else Transcript("")
+        if not len(segment):
+            return before
+        this = asyncio.current_task()
+
+        def is_latest() -> bool:
+            return self._latest is not None and self._latest.result is this
+
+        lane = self._scheduler.lane(
+            lambda: self._urgency() if is_latest() else min(self._urgency(), Urgency.SETTLED)
+        )
+        words = await self._stt.transcribe(segment, lane, before=before.text, guess=guess)
+        if is_latest():
+            self._guess = words.text
+            self._on_caption((before + words).text)
+        return before + words

@@ -1,0 +1,29 @@
+"""What a speech-to-text engine has to do."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+from antiphon.audio.pcm import Samples
+from antiphon.inference.scheduler import Lane
+
+
+@dataclass(frozen=True)
+class Transcript:
+    text: str  # with a space in front, in languages that have spaces, so that transcripts join as they are
+    finality: float = 0.0  # the probability that a sentence ends after the last word
+
+    def __add__(self, later: "Transcript") -> "Transcript":
+        return Transcript(self.text + later.text, later.finality) if later.text else self
+
+
+class STT(Protocol):
+    name: str
+
+    async def transcribe(
+        self, audio: Samples, lane: Lane, *, before: str = "", guess: str = ""
+    ) -> Transcript:
+        """Transcribe at most 30 s at 16 kHz.
+
+        `before` is what the caller said up to this audio. A `guess` at its own text may only save time.
+        """
+        ...

@@ -1,0 +1,88 @@
+"""Whisper on a window little longer than the speech, with the guards that this needs."""
+
+import math
+import re
+import statistics
+
+from antiphon.audio.pcm import LISTEN_RATE, Samples, silence
+from antiphon.errors import AntiphonError
+from antiphon.inference.checkpoint import Checkpoint
+from antiphon.inference.convert import converted
+from antiphon.inference.decoder import Decoder
+from antiphon.inference.download import fetch_model
+from antiphon.inference.runtime import RunOptions, abandonable, open_session
+from antiphon.inference.scheduler import Lane
+from antiphon.listen.mel import FRAMES_PER_SECOND, LogMel
+from antiphon.listen.stt import Transcript
+from antiphon.listen.whisper_graph import build_whisper
+from antiphon.listen.whisper_search import DECODER_ROOM, NEAR_THE_END_S, Search, Vocabulary
+
+SHORTEST_WINDOW_S = 8.0  # at 6 s telephone speech suffers, and below that Whisper loops
+FULL_WINDOW_S = 30.0
+_REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
+_RECENT_CHARACTERS = 400
+_PART_OF_A_WORD = re.compile(r"[\w\ufffd]")  # a token may hold part of a character
+
+
+class Whisper:
+    def __init__(self, name: str, language: str = "en") -> None:
+        checkpoint = Checkpoint(fetch_model(name))
+        if checkpoint.config.get("model_type") != "whisper":
+            raise AntiphonError(f"{name} is not a Whisper model. Try --stt openai/whisper-base.")
+        self.name = name
+        self.vocabulary = Vocabulary(checkpoint, language)
+        graphs = converted(checkpoint.folder, "whisper-1", lambda folder: build_whisper(checkpoint, folder))
+        self._mel = LogMel(checkpoint.config["num_mel_bins"])
+        self._encoder = open_session(graphs / "encoder.onnx")
+        self._decoder = open_session(graphs / "decoder.onnx")
+        self.encode(silence(0), SHORTEST_WINDOW_S).feed(self.vocabulary.prompt)  # a first run is slow
+
+    async def transcribe(
+        self, audio: Samples, lane: Lane, *, before: str = "", guess: str = ""
+    ) -> Transcript:
+        seconds = len(audio) / LISTEN_RATE
+
+        async def search_in(window_s: float, tokens_per_second: int, before: str) -> Search:
+            with abandonable() as options:
+                decoder = await lane.run(self.encode, audio, window_s, options)
+            search = Search(decoder, self.vocabulary, seconds, int(tokens_per_second * seconds) + 10)
+            await lane.run(search.begin, before, guess)
+            while not search.done:
+                await lane.run(search.advance)
+            return search
+
+        search = await search_in(min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S), 7, before)
+        # People repeat themselves too: a repeat that is in the guess has been checked before.
+        if search.overran or _repeats(before + search.text) > _repeats(before + guess):
+            search = await search_in(FULL_WINDOW_S, 14, before="")
+        transcript = self._read(search)
+
+        # Whisper may stop at a pause as if the audio ended there.
+        if 0 < search.covered_s < seconds - NEAR_THE_END_S:
+            unread = audio[round(search.covered_s * LISTEN_RATE) :]
+            return transcript + await self.transcribe(unread, lane, before=before + transcript.text)
+        return transcript
+
+    def encode(self, audio: Samples, window_s: float, options: RunOptions | None = None) -> Decoder:
+        """A decoder that attends to `audio`."""
+        mel = self._mel(audio, 2 * math.ceil(window_s * FRAMES_PER_SECOND / 2))
+        names = [output.name for output in self._encoder.get_outputs()]
+        encoded = self._encoder.run(names, {"mel": mel[None]}, options)
+        return Decoder(self._decoder, DECODER_ROOM, dict(zip(names, encoded, strict=True)))
+
+    def _read(self, search: Search) -> Transcript:
+        pieces = [self.vocabulary.decode([token]) for token in search.tokens]
+        words = [index for index, piece in enumerate(pieces) if _PART_OF_A_WORD.search(piece)]
+        if not words or search.overran or _invented(search):
+            return Transcript("")
+        return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability)
+
+
+def _repeats(text: str) -> int:
+    return len(_REPEAT.findall(re.sub(r"\W", "", text[-_RECENT_CHARACTERS:].lower())))
+
+
+def _invented(search: Search) -> bool:
+    """Whisper puts words to any noise, but then doubts both the words and that there was speech."""
+    doubt = -statistics.fmean(choice.log_probability for choice in search.choices)
+    return search.no_speech > 0.3 and doubt + search.no_speech > 1.8

@@ -1,0 +1,50 @@
+"""Everything an operator can set: as an option, an `ANTIPHON_*` variable, or an argument of `serve`."""
+
+from typing import Any
+
+from pydantic import Field, IPvAnyAddress, SkipValidation, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from antiphon.errors import AntiphonError
+from antiphon.think.plugin import Plugin
+
+INSTRUCTIONS = (
+    "You are Antiphon, a friendly voice assistant. Your words are spoken aloud, "
+    "so answer in one or two short, plain sentences."
+)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ANTIPHON_", env_ignore_empty=True, frozen=True)
+
+    host: str = Field("127.0.0.1", description="The address to listen on.")
+    port: int = Field(8080, ge=0, le=65535, description="The port to listen on; 0 takes a free one.")
+    stt: str = Field("openai/whisper-base", description="A Whisper model: a hub name or a folder.")
+    llm: SkipValidation[str | Plugin] = Field(
+        "HuggingFaceTB/SmolLM2-360M-Instruct",
+        description="A hub name or folder, an OpenAI-compatible base URL, or module:name.",
+    )
+    llm_model: str | None = Field(None, description="The model to ask an OpenAI-compatible server for.")
+    drafts: bool | None = Field(
+        None,
+        description="Ask the LLM before the turn is surely over. By default only a local model "
+        "or a server on loopback is asked.",
+    )
+    context_tokens: int = Field(2048, ge=64, description="Keep at least this much of the conversation.")
+    voice: str | None = Field(None, description="A name from `antiphon voices`, or a voice file.")
+    language: str = Field("en", description="The language that callers speak, as a Whisper code.")
+    instructions: str = Field(INSTRUCTIONS, description="The system prompt.")
+    greeting: str | None = Field(None, description="What the agent says as a call begins.")
+    max_calls: int = Field(8, ge=1, description="Refuse calls beyond this many at once.")
+    ice_address: IPvAnyAddress | None = Field(None, description="Use only this local address for media.")
+
+
+def read_settings(**given: Any) -> Settings:
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        raise AntiphonError(
+            f"Bad value for --{name.replace('_', '-')} (ANTIPHON_{name.upper()}): {fault['msg']}."
+        ) from error
