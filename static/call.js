@@ -109,7 +109,7 @@ export class Call extends Emitter {
         break;
       case "input_audio_buffer.committed":
         this.#hearing = false;
-        if (this.#settleCommit()) this.#send({ type: "response.create" });
+        if (this.#settleCommit()) this.#answerCommit();
         break;
       case "response.created":
         this.#responding = true;
@@ -130,6 +130,12 @@ export class Call extends Emitter {
     if (!this.#commitsAwaited) return false;
     this.#commitsAwaited -= 1;
     return true;
+  }
+
+  /** A message typed while the button was held may have a response of its own by now. */
+  #answerCommit() {
+    this.#interrupt();
+    this.#send({ type: "response.create" });
   }
 
   #report(error) {

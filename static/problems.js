@@ -48,13 +48,11 @@ export const noWebRtc = () =>
 export const serverGone = () =>
   new Problem("call", "The server is not answering", "Check that Antiphon is running, then try again.");
 
-/** Explains an HTTP error. A proxy's error page has no message of ours. */
+/** Explains an HTTP error. The server's message holds the remedy; a proxy's error page has none. */
 export async function serverRefused(response) {
   const message = (await response.json().catch(() => null))?.error?.message;
   if (!message) return serverGone();
-  return response.status === 503
-    ? new Problem("call", "The server is busy", `${message} Call again in a moment.`)
-    : new Problem("call", "The server refused the call", message);
+  return new Problem("call", response.status === 503 ? "The server is busy" : "The server refused the call", message);
 }
 
 export const mediaBlocked = () =>
