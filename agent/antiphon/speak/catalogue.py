@@ -21,7 +21,7 @@ from antiphon.speak.voice import Voice
 
 log = logging.getLogger(__name__)
 
-DEFAULT_VOICE = "en_US-kristin-medium"
+DEFAULT_VOICE = "en_US-bryce-medium"
 
 _ENGINES = {"piper": PiperVoice}
 

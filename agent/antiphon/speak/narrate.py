@@ -1,5 +1,6 @@
 """From an LLM's tokens to speech whose words are the reply as it was written."""
 
+import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
@@ -9,6 +10,7 @@ from antiphon.inference.scheduler import Lane
 from antiphon.speak.reader import Reader
 from antiphon.speak.text.script import Cue, Script
 from antiphon.speak.voice import Speech, Voice, Word
+from antiphon.speak.windows import Hinted
 
 SETTLE_SECONDS = 0.3  # a dot that nothing follows for this long is a full stop, not part of an address
 MOST_CHARACTERS = 80  # a long token is worked through as the voice needs it, not all at once
@@ -23,9 +25,9 @@ async def narrate(tokens: AsyncIterator[str], voice: Voice, lane: Lane) -> Async
         nonlocal failure
         script = Script(voice.language)
         try:
-            async for cues in _read_cues(reader, script):
-                if text := captions.expect(cues):
-                    yield text
+            async with aclosing(_read_cues(reader, script)) as batches:
+                async for cues in batches:
+                    yield Hinted(captions.expect(cues), script.upcoming)
         except Exception as error:
             failure = error
             yield captions.expect(script.break_off())
@@ -43,11 +45,13 @@ async def narrate(tokens: AsyncIterator[str], voice: Voice, lane: Lane) -> Async
         raise failure
 
 
-async def _read_cues(reader: Reader, script: Script) -> AsyncIterator[list[Cue]]:
+async def _read_cues(reader: Reader, script: Script) -> AsyncGenerator[list[Cue], None]:
     while (token := await reader.read(SETTLE_SECONDS if script.may_have_stopped else None)) is not None:
         if not token:
             yield script.settle()
         for start in range(0, len(token), MOST_CHARACTERS):
+            if start:
+                await asyncio.sleep(0)  # a long code block gives the voice nothing to wait for
             yield script.push(token[start : start + MOST_CHARACTERS])
     yield script.finish()
 
@@ -85,11 +89,11 @@ class Captions:
                 start = max(word.start, words[-1].end if words else self._end)
                 words.append(Word(written, start, word.end if reach > first else start))
             self._end = word.end
-        return tuple(words)
+        return tuple(word for word in words if word.text)
 
     def rest(self) -> tuple[Word, ...]:
         """What follows the last spoken word."""
-        return tuple(Word(written, self._end, self._end) for written, _, _ in self._cues)
+        return tuple(Word(written, self._end, self._end) for written, _, _ in self._cues if written)
 
 
 def _count(text: str) -> int:

@@ -34,5 +34,5 @@ class Voice(Protocol):
     rate: int
 
     def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
-        """Speak text that is still arriving. Nothing is read or computed until the next stretch is asked for."""
+        """Speak text that is still arriving. Text is read and spoken only as stretches are asked for."""
         ...

@@ -28,6 +28,20 @@ _WORD = regex.compile(
 _SAID_AS_A_WORD = regex.compile(rf"[\d{UNSPACED}]")
 
 
+class Hinted(str):
+    """A piece of speakable text, with a guess at the word after it. The guess is never spoken.
+
+    A word is known to be whole only once the next has begun, so this look-ahead costs no token.
+    """
+
+    hint: str
+
+    def __new__(cls, text: str, hint: str) -> "Hinted":
+        piece = super().__new__(cls, text)
+        piece.hint = hint
+        return piece
+
+
 @dataclass(frozen=True)
 class Window:
     """Words to say now, between their neighbours in the sentence. Each carries the space before it."""
@@ -52,6 +66,7 @@ class Windows:
         self._before: list[str] = []
         self._waiting: deque[str] = deque()
         self._waiting_since = 0.0
+        self._hint = ""
         self._ended = False
         self._silent_at = 0.0
 
@@ -78,7 +93,11 @@ class Windows:
         if not self._waiting:
             self._waiting_since = self._clock()
         self._ended = piece is None
-        self._waiting += self._splitter.flush() if piece is None else self._splitter.push(piece)
+        if piece is None:
+            self._waiting += self._splitter.flush()
+        elif piece:
+            self._waiting += self._splitter.push(piece)
+            self._hint = piece.hint if isinstance(piece, Hinted) else self._splitter.rest.strip()
 
     def _ready(self) -> int:
         """How many of the waiting words make a window now."""
@@ -94,21 +113,22 @@ class Windows:
             return len(words)
         if not in_hand:
             return len(words) if _seconds(words) >= size else 0
-        if spare >= 2:
+        if spare >= 2 or in_hand <= LEAD_SECONDS:
             return len(words)
-        if in_hand <= LEAD_SECONDS:
-            # The last word known makes a better look-ahead than an ending, if there is enough without it.
-            return len(words) - (not spare and _seconds(words[:-1]) >= FIRST_SECONDS)
         return 0
 
     def _opening_size(self) -> float:
         """Text that comes slowly needs a longer start, or the first words would be followed by a stall."""
-        return min(max(FIRST_SECONDS, 3 * (self._clock() - self._waiting_since)), MOST_SECONDS)
+        waited = self._clock() - self._waiting_since
+        return min(max(FIRST_SECONDS, LEAD_SECONDS + 1.25 * waited), MOST_SECONDS)
 
     def _cut(self, count: int) -> Window:
         words = [self._waiting.popleft() for _ in range(count)]
         after = [] if ends_sentence(words[-1]) else _take(self._waiting, AFTER_SECONDS, stop=ends_sentence)
-        finished = ends_sentence([*words, *after][-1]) or (self._ended and len(after) == len(self._waiting))
+        sees_all = len(after) == len(self._waiting)
+        finished = ends_sentence([*words, *after][-1]) or (sees_all and self._ended)
+        if sees_all and self._hint and not finished:
+            after.append(f" {self._hint}")
         window = Window(tuple(self._before), tuple(words), tuple(after), unfinished=not finished)
         said = [] if window.ends_sentence else [*self._before, *words]
         self._before = _take(reversed(said), BEFORE_SECONDS)[::-1]

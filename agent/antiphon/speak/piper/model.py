@@ -2,13 +2,13 @@
 
 import functools
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 import numpy as np
-import regex
 from numpy.typing import NDArray
 from piper.config import PhonemeType, PiperConfig
 from piper.const import BOS, EOS, PAD
@@ -17,19 +17,26 @@ from antiphon.audio.pcm import Samples
 from antiphon.errors import AntiphonError
 from antiphon.inference.convert import converted
 from antiphon.inference.runtime import InferenceSession, open_session
+from antiphon.speak.words import MARKS, closing_mark
 
 Frames = NDArray[np.float32]  # the model's prior, channels by frames; a frame is about 12 ms
 
 # How many frames each stage is shown on either side of those that it is asked for.
 FLOW_CONTEXT = 10
-VOCODER_CONTEXT = 6
+VOCODER_CONTEXT = 7
 CONTEXT = FLOW_CONTEXT + VOCODER_CONTEXT
+
+# Voices trained on audiobooks stop for breath at random, which in a call sounds like a stall.
+LONGEST_SOUND = 9  # in frames
+LONGEST_SPACE = 3
+LONGEST_PAUSE = 20  # for a mark, and for the space after it
 
 
 @dataclass(frozen=True)
 class Encoding:
     frames: Frames
-    bounds: list[int]  # the frame at which each word starts, and the one at which the last ends
+    cuts: list[int]  # the frame at which each word starts, with the space before it, and where the last ends
+    spans: list[tuple[int, int]]  # the frames in which each word sounds
 
 
 def read_config(model_file: Path) -> PiperConfig:
@@ -55,11 +62,8 @@ class PiperModel:
         self._encoder = open_session(folder / "encoder.onnx")
         self._flow = open_session(folder / "flow.onnx")
         self._vocoder = open_session(folder / "vocoder.onnx")
-        # Some voices have one symbol for a diphthong.
-        clusters = ["".join(cluster) for cluster in config.vowel_clusters or ()]
-        self._symbol = regex.compile(
-            r"\L<clusters>|." if clusters else ".", ignore_unused=True, clusters=clusters
-        )
+        clusters = ["".join(cluster) for cluster in config.vowel_clusters or ()]  # one symbol, as "aɪ" may be
+        self._symbol = re.compile("|".join([*sorted(clusters, key=len, reverse=True), "."]))
         self._random = np.random.default_rng()
 
     def encode(self, words: Sequence[str], *, noise: float = 1.0) -> Encoding:
@@ -69,12 +73,15 @@ class PiperModel:
         ids = np.array([[*(id_ for group in groups for id_ in group), *config.phoneme_id_map[EOS]]], np.int64)
         scales = np.array([0, config.length_scale, config.noise_w_scale * noise], np.float32)
         means, log_deviations, durations = _run(self._encoder, ids, np.array([ids.size], np.int64), scales)
-        lengths = durations.ravel().astype(int)
+
+        firsts = list(accumulate(map(len, groups)))
+        sounds = [self._sounding(word, *ends) for word, ends in zip(words, pairwise(firsts), strict=True)]
+        lengths = np.minimum(durations.ravel(), self._longest(words, firsts, sounds, ids.size)).astype(int)
         frames = means[0].repeat(lengths, axis=1)
         deviations = np.exp(log_deviations[0]).repeat(lengths, axis=1) * (config.noise_scale * noise)
         frames += deviations * self._random.standard_normal(frames.shape, np.float32)
-        ends = lengths.cumsum()
-        return Encoding(frames, [int(ends[count - 1]) for count in accumulate(map(len, groups))])
+        at = [0, *lengths.cumsum().tolist()]
+        return Encoding(frames, [at[first] for first in firsts], [(at[a], at[b]) for a, b in sounds])
 
     def decode(self, frames: Frames, start: int, end: int) -> Samples:
         """The sound of `frames[:, start:end]`. Both stages are convolutions, so only near frames count."""
@@ -83,6 +90,23 @@ class PiperModel:
         latent, start, end = _around(latent, start, end, VOCODER_CONTEXT)
         (samples,) = _run(self._vocoder, latent)
         return samples.ravel()[start * self.config.hop_length : end * self.config.hop_length]
+
+    def _sounding(self, word: str, first: int, last: int) -> tuple[int, int]:
+        """A word's ids without the space before it and the mark after it."""
+        if not word.strip(f" {MARKS}"):
+            return first, first
+        return last - len(self._ids(word.lstrip())), first + len(self._ids(word.rstrip(MARKS)))
+
+    def _longest(
+        self, words: Sequence[str], firsts: list[int], sounds: list[tuple[int, int]], count: int
+    ) -> NDArray[np.float64]:
+        """The most frames that each id may have."""
+        longest = np.full(count, LONGEST_SOUND, np.float64)
+        for index, (start, end) in enumerate(sounds):
+            after_mark = index and closing_mark(words[index - 1])
+            longest[firsts[index] : start] = LONGEST_PAUSE if after_mark else LONGEST_SPACE
+            longest[end : firsts[index + 1]] = LONGEST_PAUSE
+        return (longest * self.config.length_scale).round()
 
     def _ids(self, phonemes: str) -> list[int]:
         known = self.config.phoneme_id_map

@@ -15,6 +15,7 @@ from antiphon.speak.words import MARKS, closing_mark
 
 _ESPEAK = threading.Lock()  # espeak has one current voice for the whole process
 _LANGUAGE_SWITCH = re.compile(r"\([^)]*\)")
+_LETTER_A = re.compile(r"(?<=\w )A(?= )")  # espeak takes it for the article, even in "plan A is"
 
 
 def phonemize(words: Sequence[str], accent: str) -> list[str]:
@@ -26,7 +27,7 @@ def phonemize(words: Sequence[str], accent: str) -> list[str]:
     with _ESPEAK:
         _start_espeak()
         espeakbridge.set_voice(accent)
-        sounds = [sound for clause in _clauses(words) for sound in _phonemize_clause(clause)]
+        sounds = [sound for clause in _clauses(words) for sound in _phonemize_clause(clause, accent)]
     return [sounds[0].lstrip(), *sounds[1:]]
 
 
@@ -40,8 +41,9 @@ def _clauses(words: Sequence[str]) -> Iterator[Sequence[str]]:
     return (words[start:end] for start, end in pairwise([0, *ends, len(words)]))
 
 
-def _phonemize_clause(words: Sequence[str]) -> list[str]:
-    together = _espeak("".join(words))
+def _phonemize_clause(words: Sequence[str], accent: str) -> list[str]:
+    text = "".join(words)
+    together = _espeak(_LETTER_A.sub("eigh", text) if accent.startswith("en") else text)
     sounds = share_out(together, [_espeak(word) for word in words])
     sounds[-1] += closing_mark(words[-1])
     return sounds

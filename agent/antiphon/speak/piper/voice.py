@@ -15,7 +15,7 @@ from antiphon.speak.piper.utterance import Utterance
 from antiphon.speak.voice import Speech
 from antiphon.speak.windows import Windows
 
-LEVEL_DB = -18.0  # of the louder half of any voice's speech
+LEVEL_DB = -19.0  # of the louder half of any voice's speech
 FEWEST_FRAMES = 8
 MOST_FRAMES = 48
 
@@ -24,12 +24,12 @@ class PiperVoice:
     def __init__(self, name: str, language: str, model_file: Path) -> None:
         self.name = name
         self.language = language
-        self._model = PiperModel(model_file)
-        self.rate = self._model.config.sample_rate
-        self._gain = self._measure_gain()
+        self.model = PiperModel(model_file)
+        self.rate = self.model.config.sample_rate
+        self.gain = self._measure_gain()
 
     async def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
-        utterance = Utterance(self._model, self._gain)
+        utterance = Utterance(self.model, self.gain)
         async with aclosing(Windows(text)) as windows:
             while window := await windows.next():
                 await lane.run(utterance.add, window)
@@ -43,18 +43,18 @@ class PiperVoice:
 
     def _step(self, seconds_in_hand: float) -> int:
         """Short steps are quick and long ones waste less on context: at most double the audio in hand."""
-        frames_in_hand = seconds_in_hand * self.rate / self._model.config.hop_length
+        frames_in_hand = seconds_in_hand * self.rate / self.model.config.hop_length
         return min(FEWEST_FRAMES + round(2 * frames_in_hand), MOST_FRAMES)
 
     def _measure_gain(self) -> float:
-        """One gain for all that the voice says, as a stream has no peak to scale by. This also warms it up."""
-        accent = self._model.config.espeak_voice
+        """One gain for all that is said, since a stream has no peak to scale by. Also the warm-up."""
+        accent = self.model.config.espeak_voice
         try:
-            phonemes = phonemize(["1", " 2", " 3", " 4", " 5."], accent)
+            phonemes = phonemize(["1984."], accent)
         except RuntimeError as error:
             raise AntiphonError(f"espeak has no language {accent!r}. Mend {self.name}.onnx.json.") from error
-        frames = self._model.encode(phonemes, noise=0).frames
+        frames = self.model.encode(phonemes, noise=0).frames
         starts = range(0, frames.shape[1], MOST_FRAMES)
-        samples = np.concatenate([self._model.decode(frames, start, start + MOST_FRAMES) for start in starts])
+        samples = np.concatenate([self.model.decode(frames, start, start + MOST_FRAMES) for start in starts])
         pieces = sorted(Framer(samples_in(FRAME_MS, self.rate)).push(samples), key=level_db)
         return float(10 ** ((LEVEL_DB - level_db(np.concatenate(pieces[len(pieces) // 2 :]))) / 20))

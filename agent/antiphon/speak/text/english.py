@@ -3,8 +3,8 @@
 import regex
 
 from antiphon.speak.text import english_figures as figures
-from antiphon.speak.text.language import Language
-from antiphon.speak.words import MARKS
+from antiphon.speak.text.language import Around, Language
+from antiphon.speak.words import MARKS, has_sound
 
 # These stand before a name, so their dot never ends a sentence.
 _TITLES = {
@@ -23,24 +23,32 @@ _SHORT_FORMS = {
     "etc": "et cetera", "Jr": "Junior", "Sr": "Senior", "Inc": "Incorporated", "Ltd": "Limited",
     "Corp": "Corporation", "Dept": "Department", "Ave": "Avenue", "Blvd": "Boulevard", "Rd": "Road",
     "Hwy": "Highway", "Ln": "Lane", "Ph.D": "PhD", "Tue": "Tuesday", "Tues": "Tuesday", "Thu": "Thursday",
-    "Thurs": "Thursday", "Fri": "Friday", "w/": "with", "w/o": "without", "and/or": "and or",
+    "Thurs": "Thursday", "Fri": "Friday", "w/": "with", "C#": "C sharp", "w/o": "without",
 }  # fmt: skip
 # These are also words or names, so they are short forms only with their dot.
-_DOTTED_FORMS = {"Co": "Company", "Mon": "Monday", "Wed": "Wednesday", "Sat": "Saturday", "al": "al"}
+_DOTTED_FORMS = {
+    "Co": "Company",
+    "Mon": "Monday",
+    "Wed": "Wednesday",
+    "Sat": "Saturday",
+    "al": "al",
+} | figures.SHORT_MONTHS
 _SIGNS = {
     "&": "and", "@": "at", "+": "plus", "=": "equals", "%": "percent", "×": "times", "÷": "divided by",
     "±": "plus or minus", "≈": "about", "≠": "is not", "≤": "at most", "≥": "at least", "→": "to",
     "°": "degrees", "√": "the square root of", "π": "pi", "²": "squared", "³": "cubed", "§": "section",
 }  # fmt: skip
-_AFTER_A_NUMBER = {"*": "times", "x": "times", "/": "divided by", "<": "is less than", ">": "is more than"}
-_BETWEEN_NUMBERS = {**_AFTER_A_NUMBER, "-": "minus", "−": "minus", "–": "to"}
+_BETWEEN_NUMBERS = {
+    "*": "times", "x": "times", "/": "divided by", "-": "minus", "−": "minus", "–": "to",
+    "<": "is less than", ">": "is more than",
+}  # fmt: skip
 _ADDRESS_SIGNS = {
     ".": "dot", "@": "at", "/": "slash", "-": "dash", "_": "underscore", ":": "colon", "+": "plus",
     "?": "question mark", "=": "equals", "&": "and", "#": "hash", "~": "tilde", "%": "percent",
 }  # fmt: skip
 
 _PARTS = regex.compile(rf"\(?(.*?)([{MARKS})]*)", regex.DOTALL)
-_INITIALS = regex.compile(r"\p{Lu}|\p{L}(?:\.\p{L})+")
+_INITIALS = regex.compile(r"(?!I$)\p{Lu}|\p{L}(?:\.\p{L})+")
 _SCHEME = regex.compile(r"^(?:https?://|mailto:)|/$")
 _ADDRESS = regex.compile(
     r"""(?: [\w.+-]+@\w[\w.-]*                                # mail
@@ -64,26 +72,28 @@ class English(Language):
         "Hello", "Hi", "OK", "Okay", "Right", "Sorry", "Sure", "Thanks", "Understood", "Yeah", "Yes",
     )  # fmt: skip
 
-    def looks_ahead(self, word: str) -> bool:
+    def looks_ahead(self, word: str, around: Around) -> bool:
         body, marks = _split(word)
         if marks == ".":
-            return body.lower() in _BEFORE_A_NUMBER or body in _STREETS or bool(_short_form("", body, marks))
-        return not marks and (body in _BETWEEN_NUMBERS or figures.looks_ahead(body))
+            return body.lower() in _BEFORE_A_NUMBER or bool(_short_form(body, around, dotted=True))
+        return not marks and (body in _BETWEEN_NUMBERS or body in _STREETS or body[-1:].isdigit())
 
-    def say(self, before: str, word: str, after: str) -> str:
+    def say(self, word: str, around: Around) -> str:
         body, marks = _split(word)
         dotted = marks.startswith(".") and not marks.startswith("..")
-        if link := _leading_form(before, body, after, dotted):
-            return link + marks[dotted:]
-        if short := _short_form(before, body, marks):
-            goes_on = dotted and (len(marks) > 1 or not _starts_sentence(after))
+        if leading := _leading_form(body, around, dotted=dotted):
+            return leading + marks[dotted:]
+        if short := _short_form(body, around, dotted=dotted):
+            goes_on = dotted and (len(marks) > 1 or not _starts_sentence(around.after))
             return short + marks[goes_on:]
         if word in _BETWEEN_NUMBERS:
-            return _lone_sign(before, word, after)
+            return _lone_sign(word, around)
         if _ADDRESS.fullmatch(body):
             return _say_address(body) + marks
-        text = figures.say(before, body, after if not marks else "")
-        return _UNSAYABLE.sub(" ", _SIGN.sub(lambda sign: f" {_SIGNS[sign[0]]} ", text)) + marks
+        if not has_sound(body) and (len(body) > 2 or not has_sound(around.before)):
+            return marks  # decoration
+        text = _SIGN.sub(lambda sign: f" {_SIGNS[sign[0]]} ", figures.say(body, around))
+        return _UNSAYABLE.sub(" ", text) + marks
 
 
 def _split(word: str) -> tuple[str, str]:
@@ -95,30 +105,25 @@ def _split(word: str) -> tuple[str, str]:
     return match[1], match[2].replace(")", "")
 
 
-def _leading_form(before: str, body: str, after: str, dotted: bool) -> str:
+def _leading_form(body: str, around: Around, *, dotted: bool) -> str:
     """The long form of an abbreviation that leads on to the next word."""
-    if body in _TITLES and not _is_street(before, body, after) and (dotted or body in ("Mr", "Mrs", "Dr")):
+    if body in _TITLES and not _is_street(body, around) and (dotted or body in ("Mr", "Mrs", "Dr", "St")):
         return _TITLES[body]
-    if dotted and after[:1].isdigit() and body.lower() in _BEFORE_A_NUMBER:
+    if dotted and around.after[:1].isdigit() and body.lower() in _BEFORE_A_NUMBER:
         return _BEFORE_A_NUMBER[body.lower()]
     return _LINKS.get(body.lower(), "")
 
 
-def _is_street(before: str, body: str, after: str) -> bool:
+def _is_street(body: str, around: Around) -> bool:
     """Tells "Main St. is" from "Visit St. Louis"."""
-    named = before[:1].isupper() or before[:1].isdigit()
-    return (
-        body in _STREETS
-        and named
-        and before[-1].isalpha()
-        and (not after[:1].isupper() or _starts_sentence(after))
-    )
+    follows_name = regex.fullmatch(r"[\p{Lu}\d]\w*\p{L}", around.before)
+    leads_name = around.after[:1].isupper() and not _starts_sentence(around.after)
+    return body in _STREETS and bool(follows_name) and not leads_name
 
 
-def _short_form(before: str, body: str, marks: str) -> str:
+def _short_form(body: str, around: Around, *, dotted: bool) -> str:
     """The long form of an abbreviation whose dot may also be the sentence's."""
-    dotted = marks.startswith(".")
-    if spoken := _SHORT_FORMS.get(body) or _STREETS.get(body) or figures.short_form(before, body, dotted):
+    if spoken := _SHORT_FORMS.get(body) or _STREETS.get(body) or figures.short_form(body, around):
         return spoken
     if _INITIALS.fullmatch(body) and (dotted or len(body) > 1):
         return body.upper()
@@ -130,16 +135,19 @@ def _starts_sentence(word: str) -> bool:
     return not word or bool(_SENTENCE_STARTERS.match(word))
 
 
-def _lone_sign(before: str, sign: str, after: str) -> str:
-    if any(map(str.isdigit, before)) and any(map(str.isdigit, after)):
-        is_range = sign == "-" and not (before + after).strip(MARKS).replace(".", "").isdigit()
+def _lone_sign(sign: str, around: Around) -> str:
+    operands = [around.before, around.after.rstrip(MARKS)]
+    if all(regex.search(r"\d|^[b-z]$", operand) for operand in operands):
+        is_range = sign == "-" and not all(regex.fullmatch(r"[\d.]{1,3}|\w", side) for side in operands)
         return "to" if is_range else _BETWEEN_NUMBERS[sign]
     return {"-": ",", "–": ",", "x": "x"}.get(sign, "")
 
 
 def _say_address(address: str) -> str:
-    parts = regex.findall(r"\p{L}+|\d|\S", _SCHEME.sub("", address))
-    return " ".join(
-        _ADDRESS_SIGNS.get(part) or (figures.digits(part) if part.isdecimal() else part * part.isalpha())
-        for part in parts
-    )
+    return " ".join(map(_say_address_part, regex.findall(r"\p{L}+|\S", _SCHEME.sub("", address))))
+
+
+def _say_address_part(part: str) -> str:
+    if part.isalpha():
+        return part.upper() if len(part) == 1 else part
+    return _ADDRESS_SIGNS.get(part) or figures.digits(part)

@@ -1,12 +1,13 @@
 """Figures in English words: money, times, dates, telephone numbers, measures and plain numbers."""
 
+import functools
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import regex
 from num2words import num2words
 
+from antiphon.speak.text.language import Around
 from antiphon.speak.words import MARKS
 
 AREA_CODE = regex.compile(r"\([0-9]{3}\)")
@@ -15,7 +16,7 @@ _MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
-_SHORT_MONTHS = {month[:3]: month for month in _MONTHS if month != "May"} | {"Sept": "September"}
+SHORT_MONTHS = {month[:3]: month for month in _MONTHS if month != "May"} | {"Sept": "September"}
 # The unit and its hundredth.
 _CURRENCIES = {
     "$": ("dollar", "cent"), "€": ("euro", "cent"), "£": ("pound", "penny"),
@@ -29,7 +30,8 @@ _UNITS = {
     "ml": "milliliter", "mL": "milliliter", "L": "liter", "tsp": "teaspoon", "tbsp": "tablespoon",
     "ms": "millisecond", "sec": "second", "min": "minute", "mins": "minute", "h": "hour", "hr": "hour",
     "hrs": "hour", "mph": "mile per hour", "km/h": "kilometer per hour", "kph": "kilometer per hour",
-    "m/s": "meter per second", "km/s": "kilometer per second", "m²": "square meter", "km²": "square kilometer",
+    "m/s": "meter per second", "km/s": "kilometer per second",
+    "m²": "square meter", "km²": "square kilometer",
     "KB": "kilobyte", "kB": "kilobyte", "MB": "megabyte", "GB": "gigabyte", "TB": "terabyte",
     "Mbps": "megabit per second", "Hz": "hertz", "kHz": "kilohertz", "MHz": "megahertz", "GHz": "gigahertz",
     "W": "watt", "kW": "kilowatt", "kWh": "kilowatt-hour", "V": "volt", "kcal": "kilocalorie",
@@ -44,49 +46,50 @@ _PLURALS = {
     "yen": "yen",
     "percent": "percent",
 }
+_PREFIXES = {"#": "number", "~": "about", "<": "under", ">": "over"}
 _BEFORE_A_DATE = {"on", "by", "until", "till", "from", "since", "before", "after", "due", "dated", "date"}
+_BEFORE_A_YEAR = {*_BEFORE_A_DATE, "in", "year", "around"} - {"on"}
 _BEFORE_A_CODE = {"code", "pin", "zip", "extension", "ext", "call", "dial"}
+_BEFORE_A_SEQUEL = {"war", "part", "chapter", "volume", "act", "type", "phase", "stage", "class", "level"}
+_ROMAN = {
+    "II": 2, "III": 3, "IV": 4, "VI": 6, "VII": 7, "VIII": 8, "IX": 9,
+    "XI": 11, "XII": 12, "XIII": 13, "XIV": 14, "XV": 15, "XVI": 16,
+}  # fmt: skip
 
 _NUMBER = r"(?:[0-9]{1,3}(?:,[0-9]{3})+(?![0-9])|[0-9]+)(?:\.[0-9]+)?|(?<!\w)\.[0-9]+"
 _CURRENCY = f"[{''.join(_CURRENCIES)}]"
 _UNIT = "|".join(map(regex.escape, sorted(_UNITS, key=len, reverse=True)))
 _HALF_DAY = r"[aApP]\.?[mM]"
 _PRICE = regex.compile(rf"\(?({_CURRENCY})(?:{_NUMBER})")
-_DIGIT_GROUP = regex.compile(r"\+[0-9]{1,3}|\(?[0-9]{3,4}\)?")
+# Two neighbours that are parts of one telephone or card number, rather than two quantities.
+_DIGIT_GROUPS = regex.compile(
+    r"(?:\+\d{1,3}|\(\d{3}\)|0\d+) \(?\d[\d)-]+|(?!\d00)\d{3} \d{3}[\d-]*|\d\d(?:\d\d)? (?!19|20)\d{4}"
+)
+
+_Rule = Callable[[regex.Match[str], Around], str]
 
 
-@dataclass(frozen=True)
-class _Around:
-    """The words on either side, without their marks."""
-
-    before: str
-    after: str
-
-
-def looks_ahead(word: str) -> bool:
-    return word[-1:].isdigit()
-
-
-def say(before: str, word: str, after: str) -> str:
+def say(word: str, around: Around) -> str:
     """The word with its figures spelled out."""
-    if word in _SCALE_WORDS and (price := _PRICE.fullmatch(before)):
+    if word in _SCALE_WORDS and (price := _PRICE.fullmatch(around.before)):
         return f"{word} {_plural(_CURRENCIES[price[1]][0])}"
-    around = _Around(before.removesuffix("."), after.rstrip(f"{MARKS})"))
+    if word in _ROMAN and around.before.istitle():
+        return _say_roman(_ROMAN[word], around)
     if any(map(str.isnumeric, word)):
+        around = Around(around.earlier, around.before, around.after.rstrip(f"{MARKS})"))
         for pattern, rule in _RULES:
-            word = pattern.sub(lambda match: f" {rule(match, around)} ", word)  # noqa: B023 (called at once)
+            word = pattern.sub(functools.partial(_apply, rule, around), word)
     return word
 
 
-def short_form(before: str, word: str, dotted: bool) -> str:
-    """The long form of a month, or of a unit that follows a figure."""
-    if dotted and word in _SHORT_MONTHS:
-        return _SHORT_MONTHS[word]
-    if not before[-1:].isnumeric():
+def short_form(word: str, around: Around) -> str:
+    """The long form of a unit that follows a figure."""
+    if not around.before[-1:].isnumeric():
         return ""
     if regex.fullmatch(_HALF_DAY, word):
         return _half_day(word)
-    return _counted(_UNITS[word], before) if word in _UNITS else ""
+    whole = around.earlier if around.earlier.isdecimal() else ""  # of "1 1/2"
+    return _counted(_UNITS[word], whole + around.before) if word in _UNITS else ""
 
 
 def digits(text: str) -> str:
@@ -113,8 +116,7 @@ def _number(text: str) -> str:
 
 
 def _plural(unit: str) -> str:
-    noun, space, rest = ("", "", "") if unit.startswith("square") else unit.partition(" ")
-    noun = noun or unit
+    noun, space, rest = (unit, "", "") if unit.startswith("square") else unit.partition(" ")
     return _PLURALS.get(noun, noun if noun.endswith("hertz") else f"{noun}s") + space + rest
 
 
@@ -127,27 +129,40 @@ def _half_day(text: str) -> str:
 
 
 def _is_month(word: str) -> bool:
-    return word in _MONTHS or word in _SHORT_MONTHS
+    return word in _MONTHS or word.removesuffix(".") in SHORT_MONTHS
 
 
-def _say_telephone(match: regex.Match[str], _: _Around) -> str:
+def _follows(around: Around, words: set[str]) -> bool:
+    """Whether one of `words` introduces the figure, as in "code 42" and "code is 42"."""
+    word = around.earlier if around.before in ("is", "was") else around.before
+    return word.lower().rstrip(".:") in words
+
+
+def _apply(rule: _Rule, around: Around, match: regex.Match[str]) -> str:
+    said = rule(match, around)
+    return said if said == match[0] else f" {said} "
+
+
+def _say_roman(number: int, around: Around) -> str:
+    return _cardinal(number) if _follows(around, _BEFORE_A_SEQUEL) else f"the {_ordinal(number)}"
+
+
+def _say_telephone(match: regex.Match[str], _: Around) -> str:
     groups = ", ".join(map(digits, regex.findall("[0-9]+", match[0])))
     return f"plus {groups}" if match[0].startswith("+") else groups
 
 
-def _say_digit_group(match: regex.Match[str], around: _Around) -> str:
+def _say_digit_group(match: regex.Match[str], around: Around) -> str:
     """A part of a telephone number that is written with spaces, or a code."""
-    if AREA_CODE.fullmatch(match[0]) or (
-        _DIGIT_GROUP.fullmatch(match[0]) and regex.match(r"\(?\d{3}", around.after)
-    ):
+    if AREA_CODE.fullmatch(match[0]) or _DIGIT_GROUPS.fullmatch(f"{match[0]} {around.after}"):
         return f"{_say_telephone(match, around)},"
-    is_code = _DIGIT_GROUP.fullmatch(around.before) or around.before.lower().strip(":") in _BEFORE_A_CODE
+    is_code = _DIGIT_GROUPS.fullmatch(f"{around.before} {match[0]}") or _follows(around, _BEFORE_A_CODE)
     return digits(match[0]) if is_code and len(match[0]) > 2 else match[0]
 
 
-def _say_date(match: regex.Match[str], around: _Around) -> str:
+def _say_date(match: regex.Match[str], around: Around) -> str:
     month, day, year = int(match["month"]), int(match["day"]), match["year"]
-    if not year and around.before.lower().strip(":") not in _BEFORE_A_DATE and not match[0].startswith("0"):
+    if not year and not _follows(around, _BEFORE_A_DATE) and not match[0].startswith("0"):
         return match[0]
     if month > 12:
         month, day = day, month
@@ -156,7 +171,7 @@ def _say_date(match: regex.Match[str], around: _Around) -> str:
     return f"{_MONTHS[month - 1]} {_ordinal(day)} {_year(year) if year else ''}"
 
 
-def _say_time(match: regex.Match[str], around: _Around) -> str:
+def _say_time(match: regex.Match[str], around: Around) -> str:
     hour, minute, half = int(match["hour"]), match["minute"], match["half"]
     words = [_cardinal(hour)]
     if minute and minute != "00":
@@ -168,7 +183,7 @@ def _say_time(match: regex.Match[str], around: _Around) -> str:
     return " ".join([*words, _half_day(half)] if half else words)
 
 
-def _say_money(match: regex.Match[str], around: _Around) -> str:
+def _say_money(match: regex.Match[str], around: Around) -> str:
     (unit, hundredth), amount = _CURRENCIES[match["currency"]], match["amount"]
     if match["scale"]:
         return f"{_number(amount)} {_SCALES[match['scale']]} {_plural(unit)}"
@@ -182,7 +197,7 @@ def _say_money(match: regex.Match[str], around: _Around) -> str:
     return " and ".join(said) or f"zero {_plural(unit)}"
 
 
-def _say_fraction(match: regex.Match[str], around: _Around) -> str:
+def _say_fraction(match: regex.Match[str], around: Around) -> str:
     top, bottom = map(int, regex.split("[/⁄]", unicodedata.normalize("NFKC", match[0])))
     if not 0 < top < bottom or (bottom > 10 and bottom not in (16, 32, 100)):
         between = " " if (top, bottom) in ((24, 7), (50, 50), (9, 11)) else " over "
@@ -193,38 +208,43 @@ def _say_fraction(match: regex.Match[str], around: _Around) -> str:
     return f"{'and ' * mixed}{count} {_counted(part, str(top))}"
 
 
-def _say_decade(match: regex.Match[str], _: _Around) -> str:
+def _say_measure(match: regex.Match[str], _: Around) -> str:
+    return f"{_number(match[1])} {_counted(_UNITS[match[2]], match[1])}"
+
+
+def _say_decade(match: regex.Match[str], _: Around) -> str:
     return str(regex.sub("y$", "ie", _year(match[1]))) + "s"
 
 
-def _say_number(match: regex.Match[str], around: _Around) -> str:
+def _say_number(match: regex.Match[str], around: Around) -> str:
     text = match[0]
     if regex.fullmatch("[0-3]?[0-9]", text) and 1 <= int(text) <= 31:
         if _is_month(around.before):
             return _ordinal(text)
         if _is_month(around.after):
             return f"{'the ' * (around.before.lower() != 'the')}{_ordinal(text)} of"
-    is_year = regex.fullmatch("1[1-9][0-9]{2}|20[0-9]{2}", text) and around.after not in _UNITS
+    years = "1[0-9]{3}|20[0-9]{2}" if _follows(around, _BEFORE_A_YEAR) else "(?:1[7-9]|20)[0-9]{2}"
+    is_year = regex.fullmatch(years, text) and around.after not in _UNITS
     return _year(text) if is_year else _number(text)
 
 
-_Rule = Callable[[regex.Match[str], _Around], str]
 # In order: each rule spells out what it knows, and leaves the rest to those below.
 _RULES: list[tuple[regex.Pattern[str], _Rule]] = [
     (regex.compile(pattern, regex.ASCII), rule)
     for pattern, rule in list[tuple[str, _Rule]]([
         (r"\b(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)\b", _say_date),
-        (r"^\+\d{7,}$|^(?:\+?\d{1,3}[-.]?)?\(?\d{3}[-.)]-?\d{3}[-.]\d{4}$|^\d{3}-(?!\d000)\d{4}$", _say_telephone),
-        (r"^\+?\d+(?:-\d{2,}){2,}$", _say_telephone),
+        (r"^(?:\+?\d{1,3}[-.]?)?\(?\d{3}[-.)]-?\d{3}[-.]\d{4}$", _say_telephone),
+        (r"^(?:\+\d{7,}|\d{3}-(?!\d000)\d{4}|\+?\d+(?:-\d{2,}){2,})$", _say_telephone),
         (r"^(?:\+?\d+|\(\d{3}\))$", _say_digit_group),
         (r"(?<![\d/])(?P<month>\d\d?)/(?P<day>\d\d?)(?:/(?P<year>\d{4}|\d\d))?(?![\d/])", _say_date),
         (rf"(?<=\d(?:%|{_HALF_DAY}\.?)?)[-–](?={_CURRENCY}?\d)", lambda *_: "to"),
         (rf"(?<![^ ])[-−](?={_CURRENCY}?\.?\d)", lambda *_: "minus"),
-        (r"^[#~<>](?=\W?\d)", lambda sign, _: {"#": "number", "~": "about", "<": "under", ">": "over"}[sign[0]]),
+        (r"^[#~<>](?=\W?\d)", lambda sign, _: _PREFIXES[sign[0]]),
         (r"(?<=\d)[x*](?=\d|$)", lambda *_: "times"),
         (r"(?<=\w)\^(?=\d)", lambda *_: "to the power of"),
         (
-            rf"(?<![\d:.])(?P<hour>[01]?\d|2[0-4])(?=:|{_HALF_DAY}\b)(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?"
+            rf"(?<![\d:.])(?P<hour>[01]?\d|2[0-4])(?=:|{_HALF_DAY}\b)"
+            r"(?::(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d))?)?"
             rf"(?P<half>{_HALF_DAY}\b\.?)?(?![\d:])",
             _say_time,
         ),
@@ -235,7 +255,7 @@ _RULES: list[tuple[regex.Pattern[str], _Rule]] = [
         (r"\b(\d{1,9})(?:st|nd|rd|th)\b", lambda match, _: _ordinal(match[1])),
         (r"\b([12]\d\d0|[1-9]0)'?s\b", _say_decade),
         (r"\d+(?:\.\d+){2,}", lambda match, _: " point ".join(map(_number, match[0].split(".")))),
-        (rf"(?<![A-Za-z])({_NUMBER})({_UNIT})(?!\w)", lambda m, _: f"{_number(m[1])} {_counted(_UNITS[m[2]], m[1])}"),
+        (rf"(?<![A-Za-z])({_NUMBER})({_UNIT})(?!\w)", _say_measure),
         (r"(?<=\d)[kK]\b(?<!\b[48]K|401k)", lambda *_: "thousand"),
         (_NUMBER, _say_number),
     ])

@@ -18,7 +18,7 @@ _REWRITES = [
     for pattern, replacement in [
         (rf"(?:{_PICTURE}[\u200d\ufe0f]*)+|^[:;]-?[()DP]$|^<3$", " "),
         (r"[\p{Cc}\p{Cs}\p{Co}\ufe0f\u20e3\ufeff\u200b\xad\U000e0020-\U000e007f]", ""),
-        (r"\[\^?\d+\]|!(?=\[)|^<(?=\w.*>)|(?<=[@/].*\w)>", ""),  # footnotes, images, <addresses>
+        (r"\[\^?\d+\]|!(?=\[)|^<(?=\w.*>)|(?<=[@/].*)>", ""),  # footnotes, images, <addresses>
         (r"^[-=_*:|+]{3,}$", ""),  # rules, and the line under a table's head
         (r"(?<!^|\d)\*|\*(?!$|\d)|(?<=^|\W)_+|_+(?=$|\W)|^\*(?=\d)|(?<=\d)\*$|~~|`|\\", ""),  # emphasis
         (r"[‘’]", "'"),
@@ -35,7 +35,7 @@ class Markup:
         self._line_begun = False
         self.in_block = False  # this line is a heading, a list item or a table's row
 
-    def strip(self, written: str) -> str:
+    def strip(self, written: str, *, ends_line: bool) -> str:
         """What is left to say of a word. A table's bars and long dashes become commas."""
         word = self._outside_code(written.strip())
         if word and not self._line_begun:
@@ -44,7 +44,7 @@ class Markup:
                 self.in_block = True
                 return ""
             self._line_begun = True
-            if number := _ITEM_NUMBER.fullmatch(word):
+            if (number := _ITEM_NUMBER.fullmatch(word)) and not ends_line:
                 self.in_block = True
                 return f"{number[1]},"
         word = html.unescape(self._visible(word)) if ";" in word else self._visible(word)

@@ -1,12 +1,12 @@
 """A reply as pairs of what is written and what is said, the same however its tokens were cut."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import regex
 
 from antiphon.speak.text.english import English
-from antiphon.speak.text.language import Language
+from antiphon.speak.text.language import Around, Language
 from antiphon.speak.text.markup import Markup
 from antiphon.speak.text.reasoning import ReasoningFilter
 from antiphon.speak.words import MARKS, UNSPACED, WIDE_MARKS, Splitter, closing_mark, has_sound
@@ -16,6 +16,7 @@ WRAPPED_LINE = 60  # prose that breaks off after this many characters was wrappe
 
 _ALONE = f"[{UNSPACED}{WIDE_MARKS}]"
 _STOPPED = regex.compile(rf"(?:\D|[.:]\d+)[{MARKS}][\"”’)*_]*$")  # but "12." may become "12.75"
+_WORD_START = regex.compile(r"[\p{L}\p{M}]{1,20}|\d{1,3}")
 _LOOSE_MARKS = regex.compile(rf"^[\s{MARKS}]+(?=\w)|\s+(?=[{MARKS}])")
 _NO_SPACE_AFTER = regex.compile(f"{_ALONE}$")
 
@@ -40,7 +41,7 @@ class Script:
         self._splitter = Splitter(_word_pattern(self._language.openers))
         self._markup = Markup()
         self._line_length = 0
-        self._before = ""
+        self._around = Around()
         self._held: _Plain | None = None  # waits for the word after it
         self._mid_phrase = False
 
@@ -50,8 +51,13 @@ class Script:
     @property
     def may_have_stopped(self) -> bool:
         """Whether what is held back looks like the end of a sentence."""
-        held = (self._held.written if self._held else "") + self._splitter.rest
-        return bool(_STOPPED.search(held.rstrip()))
+        return bool(_STOPPED.search(self._held_back().rstrip()))
+
+    @property
+    def upcoming(self) -> str:
+        """A guess at the next word to be spoken."""
+        start = _WORD_START.search(self._held_back())
+        return start[0] if start else ""
 
     def settle(self) -> list[Cue]:
         """Take what is held back as whole."""
@@ -65,14 +71,17 @@ class Script:
         """End without the last word, unless it looks whole."""
         return self.finish() if self.may_have_stopped else self._take("", last=True)
 
+    def _held_back(self) -> str:
+        return (self._held.written if self._held else "") + self._splitter.rest
+
     def _cues(self, words: list[str]) -> list[Cue]:
         return [cue for word in words for cue in self._take(word)]
 
     def _take(self, written: str, *, last: bool = False) -> list[Cue]:
-        text = self._markup.strip(written)
+        text = self._markup.strip(written, ends_line=last or written.endswith("\n"))
         word = _Plain(written, text, self._follow_line(written) or last)
         cues = self._release(text)
-        if not word.ends_phrase and self._language.looks_ahead(text):
+        if not word.ends_phrase and self._language.looks_ahead(text, self._around):
             self._held = word
             return cues
         cue = self._cue(word, "")
@@ -93,24 +102,32 @@ class Script:
         return [self._cue(held, after)] if held else []
 
     def _cue(self, word: _Plain, after: str) -> Cue:
-        spoken = self._language.say(self._before, word.text, after) if word.text else ""
+        spoken = self._say(word.text, after) if word.text else ""
+        if word.ends_phrase:
+            self._around = Around()
+            if word.written.rstrip().endswith("|") and spoken.endswith(","):
+                spoken = f"{spoken[:-1]}."  # a table's row is over
+            elif self._mid_phrase:
+                spoken += "."
+            self._mid_phrase = False
+        return Cue(word.written, spoken if not spoken or _NO_SPACE_AFTER.search(spoken) else f"{spoken} ")
+
+    def _say(self, text: str, after: str) -> str:
+        spoken = self._language.say(text, replace(self._around, after=after))
         spoken = " ".join(_LOOSE_MARKS.sub("", spoken).split())
-        self._before = "" if word.ends_phrase else word.text or self._before
-        if not has_sound(spoken):
-            spoken = self._sign_or_mark(spoken)
+        spoken = spoken if has_sound(spoken) else self._sign_or_mark(spoken)
+        self._around = Around(self._around.before, text)
         if spoken:
             self._mid_phrase = not closing_mark(spoken)
-        if word.ends_phrase and (
-            self._mid_phrase or (spoken.endswith(",") and word.written.strip()[-1] != ",")
-        ):
-            spoken, self._mid_phrase = spoken.removesuffix(",") + ".", False
-        return Cue(word.written, spoken if not spoken or _NO_SPACE_AFTER.search(spoken) else f"{spoken} ")
+        return spoken
 
     def _sign_or_mark(self, symbols: str) -> str:
         """Symbols on their own count only after a word: one sign such as %, or the phrase's mark."""
         if not self._mid_phrase:
             return ""
-        return symbols if len(symbols.rstrip(MARKS)) == 1 else symbols[-1:] * bool(closing_mark(symbols))
+        if len(symbols.rstrip(MARKS)) == 1:
+            return symbols
+        return symbols[-1] if closing_mark(symbols) else ""
 
 
 @functools.cache
