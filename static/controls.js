@@ -19,7 +19,7 @@ function listeningStatus({ hasMicrophone, pushToTalk, muted }) {
 
 function label(button, text, icon) {
   button.querySelector("span").textContent = text;
-  button.querySelector("use").setAttribute("href", `static/icons.svg#${icon}`);
+  button.querySelector("use").setAttribute("href", `#icon-${icon}`);
 }
 
 export function renderControls(state) {

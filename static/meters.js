@@ -1,5 +1,5 @@
 const WINDOW_SAMPLES = 2048;
-const QUIET_DB = -54;
+const QUIET_DB = -60;
 const LOUD_DB = -10;
 
 /** Tells how loud each voice is right now. It only listens: the sound itself never passes through here. */
@@ -25,7 +25,9 @@ export class Meters {
     if (!tap) return 0;
     tap.analyser.getFloatTimeDomainData(this.#samples);
     const power = this.#samples.reduce((sum, sample) => sum + sample * sample, 0) / WINDOW_SAMPLES;
-    return Math.min(1, Math.max(0, (10 * Math.log10(power) - QUIET_DB) / (LOUD_DB - QUIET_DB)));
+    const share = (10 * Math.log10(power) - QUIET_DB) / (LOUD_DB - QUIET_DB);
+    // Speech crowds the top of a decibel scale. Squaring spreads it, so that syllables show.
+    return Math.min(1, Math.max(0, share)) ** 2;
   }
 
   resume() {

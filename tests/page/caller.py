@@ -71,9 +71,13 @@ class Caller:
         recording.write_bytes(bytes(await self.page.evaluate("spy.stopRecording()")))
         return support.transcribe(read_audio(recording, LISTEN_RATE), LISTEN_RATE).lower()
 
+    async def until(self, expression):
+        """The value of some JavaScript, once it is truthy."""
+        return await self.page.evaluate(f"spy.until(() => {expression}, {PATIENCE_MS})")
+
     async def event(self, kind):
         """The newest server event of this type, once there is one."""
-        return await self.page.evaluate("([kind, ms]) => spy.event(kind, ms)", [kind, PATIENCE_MS])
+        return await self.until(f"spy.received.findLast(event => event.type === '{kind}')")
 
     async def deliver(self, kind, **fields):
         """Hand the page an event as if from the server, for cases that real models can't give on cue."""

@@ -25,13 +25,20 @@ if (navigator.mediaDevices) {
   };
 }
 
-spy.event = async (type, patienceMs) => {
+spy.until = async (find, patienceMs) => {
   for (const deadline = Date.now() + patienceMs; Date.now() < deadline; ) {
-    const event = spy.received.findLast((event) => event.type === type);
-    if (event) return event;
+    const found = find();
+    if (found) return found;
     await new Promise((resolve) => setTimeout(resolve, 50));
   }
-  throw new Error(`No ${type} among ${JSON.stringify(spy.received)}`);
+  throw new Error(`Gave up on ${find} after ${JSON.stringify(spy.received)}`);
+};
+
+/** Whether anything is painted in a band of the picture, given in shares of its height. */
+spy.painted = (top, bottom) => {
+  const canvas = document.querySelector("canvas");
+  const { width, height } = canvas;
+  return canvas.getContext("2d").getImageData(0, top * height, width, (bottom - top) * height).data.some(Boolean);
 };
 
 spy.deliver = (event) => spy.channel.dispatchEvent(new MessageEvent("message", { data: JSON.stringify(event) }));

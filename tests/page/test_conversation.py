@@ -26,6 +26,17 @@ async def test_two_spoken_turns_where_the_second_depends_on_the_first(caller):
     assert await caller.page.evaluate("spy.microphones.every(track => track.readyState === 'ended')")
 
 
+async def test_the_picture_shows_the_caller_above_the_line_and_the_agent_below(caller):
+    above, below = "spy.painted(0, 0.4)", "spy.painted(0.6, 1)"
+    await caller.call()
+    assert not await caller.page.evaluate(f"{above} || {below}")
+
+    await caller.speak("Hello there.")
+
+    assert await caller.until(above)
+    assert await caller.until(below)
+
+
 async def test_typing_starts_a_call_without_the_microphone_which_can_join_later(caller):
     await caller.type("What is the capital of Italy?")
 
