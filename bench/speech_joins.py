@@ -1,6 +1,6 @@
 """A reply spoken while it streams, against the same reply spoken a whole sentence at a time.
 
-    python -m bench.speech_joins [--voice NAME] [--token-ms 15] [--takes 3] [--no-whisper]
+    python -m bench.speech_joins [--voice NAME] [--token-ms 15] [--takes 1] [--no-whisper]
 
 Tokens are the default LLM's, and each holds the model thread for `--token-ms` when it is asked for.
 """
@@ -232,7 +232,7 @@ async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--voice", default=DEFAULT_VOICE, help="an English Piper voice")
     parser.add_argument("--token-ms", type=float, default=15)
-    parser.add_argument("--takes", type=int, default=3, help="how often each reply is spoken")
+    parser.add_argument("--takes", type=int, default=1, help="how often each reply is spoken")
     parser.add_argument("--no-whisper", action="store_true", help="leave out the word errors")
     options = parser.parse_args()
 

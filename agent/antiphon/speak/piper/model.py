@@ -62,6 +62,8 @@ class PiperModel:
         self._encoder = open_session(folder / "encoder.onnx")
         self._flow = open_session(folder / "flow.onnx")
         self._vocoder = open_session(folder / "vocoder.onnx")
+        # A "high" voice's vocoder has eight times the weights, and takes six times as long for a frame.
+        self.frames_per_step = 48 if (folder / "vocoder.onnx").stat().st_size < 20e6 else 14
         clusters = ["".join(cluster) for cluster in config.vowel_clusters or ()]  # one symbol, as "aɪ" may be
         self._symbol = re.compile("|".join([*sorted(clusters, key=len, reverse=True), "."]))
         self._random = np.random.default_rng()

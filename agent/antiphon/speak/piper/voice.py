@@ -17,7 +17,6 @@ from antiphon.speak.windows import Windows
 
 LEVEL_DB = -19.0  # of the louder half of any voice's speech
 FEWEST_FRAMES = 8
-MOST_FRAMES = 48
 
 
 class PiperVoice:
@@ -44,7 +43,7 @@ class PiperVoice:
     def _step(self, seconds_in_hand: float) -> int:
         """Short steps are quick and long ones waste less on context: at most double the audio in hand."""
         frames_in_hand = seconds_in_hand * self.rate / self.model.config.hop_length
-        return min(FEWEST_FRAMES + round(2 * frames_in_hand), MOST_FRAMES)
+        return min(FEWEST_FRAMES + round(2 * frames_in_hand), self.model.frames_per_step)
 
     def _measure_gain(self) -> float:
         """One gain for all that is said, since a stream has no peak to scale by. Also the warm-up."""
@@ -54,7 +53,8 @@ class PiperVoice:
         except RuntimeError as error:
             raise AntiphonError(f"espeak has no language {accent!r}. Mend {self.name}.onnx.json.") from error
         frames = self.model.encode(phonemes, noise=0).frames
-        starts = range(0, frames.shape[1], MOST_FRAMES)
-        samples = np.concatenate([self.model.decode(frames, start, start + MOST_FRAMES) for start in starts])
+        step = self.model.frames_per_step  # the runtime keeps the memory of its largest run
+        starts = range(0, frames.shape[1], step)
+        samples = np.concatenate([self.model.decode(frames, start, start + step) for start in starts])
         pieces = sorted(Framer(samples_in(FRAME_MS, self.rate)).push(samples), key=level_db)
         return float(10 ** ((LEVEL_DB - level_db(np.concatenate(pieces[len(pieces) // 2 :]))) / 20))
