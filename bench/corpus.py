@@ -11,6 +11,7 @@ from pathlib import Path
 class Clip:
     path: Path
     text: str
+    speech_end: float  # in seconds, as labelled by Silero
 
 
 def clips(*patterns: str, language: str = "en") -> list[Clip]:
@@ -20,7 +21,7 @@ def clips(*patterns: str, language: str = "en") -> list[Clip]:
     with (folder / "manifest.tsv").open(encoding="utf-8") as manifest:
         rows = list(csv.DictReader(manifest, delimiter="\t", quoting=csv.QUOTE_NONE))
     return [
-        Clip(folder / row["file"], row["text"])
+        Clip(folder / row["file"], row["text"], float(row["speech_end"] or 0))
         for row in rows
         if row["language"] in (language, "") and any(fnmatch(row["file"], pattern) for pattern in patterns)
     ]

@@ -56,10 +56,14 @@ export class LatencyPanel {
     const turns = (this.#turns = new Map());
     const responseOf = new Map();
     this.#render();
-    call.on("antiphon.timing", async ({ response_id, spoken, stages_ms, underruns }) => {
+    call.on("antiphon.timing", async ({ response_id, spoken, stages_ms }) => {
       const stages = { ...stages_ms, ...(await link.delays()) };
       const total = STAGES.reduce((sum, { key }) => sum + stages[key], 0);
-      turns.set(response_id, { spoken, stages, total, underruns });
+      turns.set(response_id, { spoken, stages, total });
+      this.#render();
+    });
+    call.on("antiphon.underruns", ({ response_id, count }) => {
+      if (turns.has(response_id)) turns.get(response_id).underruns = count;
       this.#render();
     });
     // A false start is withdrawn, and must not flatter the figures: its turn is timed to the final reply.

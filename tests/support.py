@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 import os
+import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -79,3 +80,7 @@ def transcribe(samples, rate):
         return ""
     audio = audio[max(0, audible[0] - LISTEN_RATE // 5) : audible[-1] + LISTEN_RATE // 10][: 30 * LISTEN_RATE]
     return _on_own_loop(lambda lane: default_whisper().transcribe(audio, lane)).text.strip()
+
+
+def words_of(text):
+    return re.findall(r"\w+", text.lower().replace("'", ""))

@@ -8,9 +8,10 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from antiphon.errors import AntiphonError
 from antiphon.think.plugin import Plugin
 
+# Told that it is an assistant, the small default model mostly apologises.
 INSTRUCTIONS = (
-    "You are Antiphon, a friendly voice assistant. Your words are spoken aloud, "
-    "so answer in one or two short, plain sentences."
+    "You are Antiphon, a cheerful and knowledgeable friend on a voice call. "
+    "Give short, direct answers of one or two sentences, without lists."
 )
 
 

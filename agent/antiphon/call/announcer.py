@@ -34,8 +34,9 @@ class Announcer:
         details = {"code": error.code, "message": str(error), "param": error.param, "event_id": event_id}
         self.send("error", error={"type": "invalid_request_error", **details})
 
-    def fault(self, code: str, message: str) -> None:
-        self.send("error", error={"type": "server_error", "code": code, "message": message, "param": None})
+    def fault(self, code: str, message: str, event_id: str | None = None) -> None:
+        details = {"code": code, "message": message, "param": None, "event_id": event_id}
+        self.send("error", error={"type": "server_error", **details})
 
     def item_added(self, item: Item, previous_item_id: str | None) -> None:
         for kind in ("conversation.item.added", "conversation.item.done"):

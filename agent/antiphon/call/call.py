@@ -83,7 +83,8 @@ class Call:
                 self._announcer.refusal(error, events.event_id_of(message))
             except Exception:
                 log.exception("A client's event failed")
-                self._announcer.fault("request_failed", "That failed. The server's log has the cause.")
+                failure = "That failed. The server's log has the cause."
+                self._announcer.fault("request_failed", failure, events.event_id_of(message))
 
     async def _carry_out(self, event: events.ClientEvent) -> None:
         match event:

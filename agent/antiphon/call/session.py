@@ -44,7 +44,7 @@ class Session:
         if "instructions" in change.model_fields_set:
             self.instructions = change.instructions or ""
         if "turn_detection" in incoming.model_fields_set:
-            self.turn_detection = incoming.turn_detection
+            self.turn_detection = incoming.turn_detection and self._merged(incoming.turn_detection)
         if "transcription" in incoming.model_fields_set:
             self.sends_transcripts = incoming.transcription is not None
 
@@ -70,6 +70,9 @@ class Session:
                 "output": {"format": pcm, "voice": self.voice.name, "speed": 1.0},
             },
         }
+
+    def _merged(self, change: TurnDetection) -> TurnDetection:
+        return (self.turn_detection or change).model_copy(update=change.model_dump(exclude_unset=True))
 
     async def _find_voice(self, name: str) -> Voice:
         param = "session.audio.output.voice"

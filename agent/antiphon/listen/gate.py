@@ -6,11 +6,11 @@ from enum import Enum, auto
 from antiphon.audio.pcm import FRAME_MS, SILENT_DB, Samples, level_db
 
 SPEECH_ON, SPEECH_OFF, SPEECH_SURE = 0.5, 0.35, 0.8
-SILERO_LAG_MS = 180  # nine times in ten, its probability falls sooner than this after speech ends
+SILERO_LAG_MS = 240  # its probability falls about 100 ms after speech ends, and seldom this late
 BELOW_PEAK_DB = 30.0
 ABOVE_NOISE_DB = 10.0
 ABOVE_NOISE_IN_SPEECH_DB = 7.0
-NO_SIGNAL_DB = -95.0  # a muted microphone or a gap in transmission says nothing of the room
+QUIETEST_ROOM_DB = -90.0
 
 
 class Activity(Enum):
@@ -25,7 +25,7 @@ class Gate:
     def __init__(self) -> None:
         self._confirmed = False
         self._faint_ms = 0
-        self._room = deque([NO_SIGNAL_DB], maxlen=1000 // FRAME_MS)
+        self._room = deque([QUIETEST_ROOM_DB], maxlen=500 // FRAME_MS)
         self._levels: deque[float] = deque(maxlen=3000 // FRAME_MS)
         self._voice = deque([SILENT_DB], maxlen=3000 // FRAME_MS)
 
@@ -34,8 +34,8 @@ class Gate:
         self._confirmed = speech_probability >= (SPEECH_OFF if self._confirmed else SPEECH_ON)
         self._levels.append(level)
         self._voice.append(level if self._confirmed else SILENT_DB)
-        if not self._confirmed and level > NO_SIGNAL_DB:
-            self._room.append(level)
+        if not self._confirmed:
+            self._room.append(max(level, QUIETEST_ROOM_DB))
         if level >= self._threshold():
             self._faint_ms = 0
             return Activity.SPEECH if self._confirmed else Activity.SOUND
@@ -45,6 +45,6 @@ class Gate:
 
     def _threshold(self) -> float:
         # Noise that Silero takes for speech never reaches `_room`, but still sets the lowest level.
-        noise = max(sorted(self._room)[len(self._room) // 4], min(self._levels))
+        noise = max(sorted(self._room)[len(self._room) // 3], min(self._levels))
         margin = ABOVE_NOISE_IN_SPEECH_DB if self._confirmed else ABOVE_NOISE_DB
         return max(noise + margin, max(self._voice) - BELOW_PEAK_DB)

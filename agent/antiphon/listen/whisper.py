@@ -21,7 +21,7 @@ SHORTEST_WINDOW_S = 8.0  # at 6 s telephone speech suffers, and below that Whisp
 FULL_WINDOW_S = 30.0
 _REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
 _RECENT_CHARACTERS = 400
-_PART_OF_A_WORD = re.compile(r"[\w\ufffd]")  # a token may hold part of a character
+_MORE_THAN_PUNCTUATION = re.compile(r"[^\s.,;:!?…。，！？-]")
 
 
 class Whisper:
@@ -72,8 +72,8 @@ class Whisper:
 
     def _read(self, search: Search) -> Transcript:
         pieces = [self.vocabulary.decode([token]) for token in search.tokens]
-        words = [index for index, piece in enumerate(pieces) if _PART_OF_A_WORD.search(piece)]
-        if not words or search.overran or _invented(search):
+        words = [index for index, piece in enumerate(pieces) if _MORE_THAN_PUNCTUATION.search(piece)]
+        if not re.search(r"\w", search.text) or search.overran or _invented(search):
             return Transcript("")
         return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability)
 
@@ -85,4 +85,4 @@ def _repeats(text: str) -> int:
 def _invented(search: Search) -> bool:
     """Whisper puts words to any noise, but then doubts both the words and that there was speech."""
     doubt = -statistics.fmean(choice.log_probability for choice in search.choices)
-    return search.no_speech > 0.3 and doubt + search.no_speech > 1.8
+    return search.no_speech > 0.8 or (search.no_speech > 0.3 and doubt + search.no_speech > 1.8)

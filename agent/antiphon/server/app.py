@@ -84,10 +84,9 @@ class _Routes:
         return web.Response(status=201, text=answer, content_type="application/sdp", headers=location)
 
     async def hang_up(self, request: web.Request) -> web.Response:
-        call = self._switchboard.calls.get(request.match_info["id"])
-        if call is None:
+        if request.match_info["id"] not in self._switchboard.calls:
             return refusal(404, "There is no such call.")
-        await call.close()
+        await self._switchboard.hang_up(request.match_info["id"])
         return web.Response()
 
     async def alive(self, request: web.Request) -> web.Response:

@@ -29,7 +29,7 @@ class Switchboard:
         try:
             answer = await call.answer(offer, session)
         except BaseException:
-            await self._release(call_id)
+            await self.hang_up(call_id)
             raise
         self._tasks.start(self._run(call_id))
         return call_id, answer
@@ -37,15 +37,16 @@ class Switchboard:
     async def close(self) -> None:
         await self._tasks.close()
         for call_id in list(self.calls):
-            await self._release(call_id)
+            await self.hang_up(call_id)
 
     async def _run(self, call_id: str) -> None:
         try:
             await self.calls[call_id].run()
         except Exception:
             log.exception("A call failed")
-        await self._release(call_id)
+        await self.hang_up(call_id)
 
-    async def _release(self, call_id: str) -> None:
-        await self.calls[call_id].close()
-        self.calls.pop(call_id, None)
+    async def hang_up(self, call_id: str) -> None:
+        if call := self.calls.get(call_id):
+            await call.close()
+            self.calls.pop(call_id, None)

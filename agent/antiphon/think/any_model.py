@@ -1,6 +1,7 @@
 """Any other chat model, through transformers."""
 
 import copy
+import inspect
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -17,7 +18,14 @@ class TransformersContext:
         self.tokens: list[int] = []
         self.room = room
         self._model = model
-        self._cache: Any = self._empty_cache()
+        self._is_recurrent = any(
+            hasattr(layer, "conv_states") for layer in DynamicCache(config=model.config).layers
+        )
+        self._cache = self._empty_cache()
+        accepted = inspect.signature(model.forward).parameters  # its name varies with model and version
+        self._cache_argument = next(
+            (name for name in ("cache", "cache_params") if name in accepted), "past_key_values"
+        )
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, room: int) -> Self:
@@ -35,8 +43,7 @@ class TransformersContext:
 
     @torch.inference_mode()
     def feed(self, tokens: Sequence[int], scored: int = 1) -> Tensor:
-        output = self._model(torch.tensor([tokens]), past_key_values=self._cache, use_cache=True)
-        self._cache = output.past_key_values
+        output = self._model(torch.tensor([tokens]), use_cache=True, **{self._cache_argument: self._cache})
         self.tokens += tokens
         logits: Tensor = output.logits[0, len(tokens) - scored :].numpy()
         return logits
@@ -45,22 +52,17 @@ class TransformersContext:
         kept = shared_length(self.tokens, tokens)
         if kept == len(self.tokens):
             return
-        if self._can_go_back():
+        if self._is_recurrent:  # it can't forget only its last tokens
+            self.tokens, self._cache = [], self._empty_cache()
+        else:
             self._cache.crop(kept - len(self.tokens))
             del self.tokens[kept:]
-        else:
-            self.tokens, self._cache = [], self._empty_cache()
 
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin.tokens, twin._cache = list(self.tokens), copy.deepcopy(self._cache)
         return twin
 
-    def _can_go_back(self) -> bool:
-        """A recurrent layer can't forget its last tokens."""
-        layers = getattr(self._model.config.get_text_config(), "layer_types", None) or []
-        return set(layers) <= {"full_attention", "sliding_attention"} and not self._model._is_stateful
-
     def _empty_cache(self) -> Any:
         # Without the config, the cache keeps even what has left a sliding window, so it can always go back.
-        return DynamicCache() if self._can_go_back() else None
+        return DynamicCache(config=self._model.config) if self._is_recurrent else DynamicCache()

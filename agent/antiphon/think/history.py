@@ -57,5 +57,6 @@ class History:
         spare = sum(sizes) - self._kept_tokens
         if spare > slack:
             droppable = sum(total <= spare for total in itertools.accumulate(sizes))
-            starts = (index for index in range(droppable, 0, -1) if self.items[index].role == "user")
-            del self.items[: next(starts, droppable if self.items[0].role != "user" else 0)]
+            if droppable and self.items[droppable].role != "user":  # keep a reply with its question
+                droppable -= 1
+            del self.items[:droppable]

@@ -80,6 +80,8 @@ class PluginLLM:
                     await hand_over(piece)
         except Exception as error:
             await hand_over(error)
+        except SystemExit:  # it would end the loop, and with it every later reply
+            await hand_over(AntiphonError(f"{self.name} was stopped by SystemExit. Raise an error instead."))
         else:
             await hand_over(None)
 

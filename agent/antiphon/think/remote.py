@@ -22,11 +22,14 @@ class RemoteLLM:
     """Keeps nothing for a call, so it is its own `Chat`."""
 
     def __init__(self, base_url: str, model: str) -> None:
-        url = URL(base_url)
+        try:
+            url = URL(base_url)
+            self._shown = url.origin()  # the rest may hold a secret
+        except ValueError as error:
+            raise AntiphonError("--llm is not a URL. Give one such as http://localhost:11434/v1.") from error
         self.name = model
         self.takes_drafts = _is_loopback(url.host or "")
         self._base = url if url.path.strip("/") else url.with_path("/v1", keep_query=True)
-        self._shown = url.origin()  # the rest may hold a secret
         key = os.environ.get("ANTIPHON_LLM_API_KEY")
         if not key and url.host == "api.openai.com":  # no other server should ever see this one
             key = os.environ.get("OPENAI_API_KEY")
