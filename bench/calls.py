@@ -7,8 +7,6 @@ import time
 from collections import Counter
 from pathlib import Path
 
-import psutil
-
 from antiphon.audio.files import read_audio
 from antiphon.audio.pcm import SPEAK_RATE
 from antiphon.probe.caller import Caller
@@ -85,9 +83,7 @@ async def requests(*options, pattern="requests/*"):
     with running_agent(*options) as agent:
         print(f"Ready after {time.monotonic() - started:.1f} s")
         placed = await ask_all(agent, spoken(pattern))
-        print(
-            f"Memory {psutil.Process(agent.process.pid).memory_info().rss / 1e9:.2f} GB, at most {peak_gb(agent)}"
-        )
+        print(f"Memory at most {peak_gb(agent)}")
     callers = list(dict.fromkeys(caller for caller, _ in placed))
     print_summary("All clips", [turn for _, turn in placed])
     clean = [turn for clip, (_, turn) in zip(clips(pattern), placed, strict=True) if not ends_in_noise(clip)]

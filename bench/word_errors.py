@@ -54,9 +54,7 @@ def main():
                 * jiwer.wer(truths, [normalise(transcribe(np.pad(audio, (offset, 0)))) for audio in audios])
                 for offset in OFFSETS
             ]
-            print(
-                f"  {engine:9} {np.mean(rates):.1f}%  (by offset: {', '.join(f'{rate:.1f}' for rate in rates)})"
-            )
+            print(f"  {engine:9} {np.mean(rates):.1f}%, by offset {np.round(rates, 1)}")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def test_a_changed_model_is_converted_again(source):
 def test_the_start_after_a_killed_conversion_works(source):
     killed = (
         "import os, pathlib, sys; from antiphon.inference.convert import converted;"
-        "converted(pathlib.Path(sys.argv[1]), 'test', lambda folder: ((folder / 'half').touch(), os._exit(9)))"
+        "converted(pathlib.Path(sys.argv[1]), 'test', lambda to: ((to / 'half').touch(), os._exit(9)))"
     )
     assert subprocess.run([sys.executable, "-c", killed, source]).returncode == 9
     folder = converted(source, "test", lambda folder: (folder / "whole").touch())

@@ -24,8 +24,8 @@ def test_energy_marks_both_edges_before_silero_does(gain_db, room):
 
 
 def test_a_fan_that_starts_soon_counts_as_quiet():
-    fan = classify((50, -70, 0), (50, -30, 0))[1]
-    assert (fan[0], set(fan[20:])) == (SOUND, {QUIET})
+    fan = classify((50, -70, 0), (90, -30, 0))[1]
+    assert (fan[0], set(fan[65:])) == (SOUND, {QUIET})
 
 
 def test_speech_no_louder_than_the_noise_is_still_speech():

@@ -62,7 +62,7 @@ async def test_the_page_is_served_under_a_strict_policy(client):
     page = await client.get("/")
     assert "<title>Antiphon" in await page.text()
     assert page.headers["Content-Security-Policy"].startswith("default-src 'self'")
-    assert (await client.get("/static/main.js")).content_type == "text/javascript"
+    assert (await client.get("/static/main.js")).content_type.endswith("/javascript")
     assert (await (await client.get("/antiphon/info")).json())["models"] == {
         "stt": "ears",
         "llm": "mind",

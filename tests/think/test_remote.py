@@ -44,7 +44,8 @@ async def answer(llm):
 
 async def test_only_the_answer_comes_out_however_the_bytes_arrive():
     stream = (
-        f": ping\n\n{chunk(role='assistant', content=None)}{chunk(reasoning='Hmm')}{chunk(reasoning_content='So')}"
+        f": ping\n\n{chunk(role='assistant', content=None)}"
+        f"{chunk(reasoning='Hmm')}{chunk(reasoning_content='So')}"
         f"{chunk(content='早上')}{chunk(content='')}{chunk(content='好: yes')}"
         'data:{"choices":[],"usage":{}}\n\ndata: [DONE]\n\n'
     )

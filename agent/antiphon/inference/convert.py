@@ -28,7 +28,7 @@ def converted(source: Path, recipe: str, convert: Callable[[Path], None]) -> Pat
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if not target.is_dir():
-                log.info("Converting a model for this machine, once (%s)", recipe)
+                log.info("Preparing a model, this once (%s)", recipe)
                 shutil.rmtree(unfinished, ignore_errors=True)
                 unfinished.mkdir()
                 try:

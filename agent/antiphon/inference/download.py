@@ -36,10 +36,12 @@ def fetch_model(name: str) -> Path:
 
 
 def fetch_file(repository: str, path: str) -> Path:
-    return _fetch(
-        f"{repository}/{path}",
-        lambda offline: hub.hf_hub_download(repository, path, local_files_only=offline),
-    )
+    def download(offline: bool) -> str:
+        if not offline:  # without a network this fails at once, where the download retries for half a minute
+            hub.get_hf_file_metadata(hub.hf_hub_url(repository, path))
+        return hub.hf_hub_download(repository, path, local_files_only=offline)
+
+    return _fetch(f"{repository}/{path}", download)
 
 
 def _fetch(name: str, download: Callable[[bool], str]) -> Path:

@@ -10,7 +10,8 @@ SILERO_LAG_MS = 240  # its probability falls about 100 ms after speech ends, and
 BELOW_PEAK_DB = 30.0
 ABOVE_NOISE_DB = 10.0
 ABOVE_NOISE_IN_SPEECH_DB = 7.0
-QUIETEST_ROOM_DB = -90.0
+NO_SIGNAL_DB = -90.0
+ENOUGH_ROOM = 300 // FRAME_MS
 
 
 class Activity(Enum):
@@ -25,7 +26,7 @@ class Gate:
     def __init__(self) -> None:
         self._confirmed = False
         self._faint_ms = 0
-        self._room = deque([QUIETEST_ROOM_DB], maxlen=500 // FRAME_MS)
+        self._room: deque[float] = deque(maxlen=1500 // FRAME_MS)
         self._levels: deque[float] = deque(maxlen=3000 // FRAME_MS)
         self._voice = deque([SILENT_DB], maxlen=3000 // FRAME_MS)
 
@@ -35,7 +36,7 @@ class Gate:
         self._levels.append(level)
         self._voice.append(level if self._confirmed else SILENT_DB)
         if not self._confirmed:
-            self._room.append(max(level, QUIETEST_ROOM_DB))
+            self._room.append(level)
         if level >= self._threshold():
             self._faint_ms = 0
             return Activity.SPEECH if self._confirmed else Activity.SOUND
@@ -44,7 +45,9 @@ class Gate:
         return Activity.SPEECH if self._faint_ms > SILERO_LAG_MS else Activity.QUIET
 
     def _threshold(self) -> float:
-        # Noise that Silero takes for speech never reaches `_room`, but still sets the lowest level.
-        noise = max(sorted(self._room)[len(self._room) // 3], min(self._levels))
+        # Digital silence, as from a muted microphone, says nothing of the room. Nor do a word's first frames.
+        room = sorted(level for level in self._room if level > NO_SIGNAL_DB)
+        noise = room[len(room) // 5] if len(room) >= ENOUGH_ROOM else NO_SIGNAL_DB
+        noise = max(noise, min(self._levels))  # noise that Silero takes for speech never reaches `_room`
         margin = ABOVE_NOISE_IN_SPEECH_DB if self._confirmed else ABOVE_NOISE_DB
         return max(noise + margin, max(self._voice) - BELOW_PEAK_DB)

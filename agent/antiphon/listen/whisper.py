@@ -85,4 +85,4 @@ def _repeats(text: str) -> int:
 def _invented(search: Search) -> bool:
     """Whisper puts words to any noise, but then doubts both the words and that there was speech."""
     doubt = -statistics.fmean(choice.log_probability for choice in search.choices)
-    return search.no_speech > 0.8 or (search.no_speech > 0.3 and doubt + search.no_speech > 1.8)
+    return search.no_speech > 0.3 and doubt + search.no_speech > 1.75
