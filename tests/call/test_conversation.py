@@ -231,3 +231,11 @@ async def test_extra_events_go_only_to_a_client_that_asks():
     assert timing["spoken"]
     assert list(timing["stages_ms"]) == ["wait", "stt", "llm", "tts", "playout"]
     assert sum(timing["stages_ms"].values()) == pytest.approx(timing["total_ms"], abs=0.1)
+
+
+@pytest.mark.parametrize(("heard", "answered"), [("Yes.", True), ("Thank you.", False)])
+async def test_a_very_short_sound_may_be_one_word_but_not_two(heard, answered):
+    async with Rig() as rig:
+        await rig.play(rig.ears.frame_of(heard), 100)
+        await rig.wait(1200)
+        assert rig.statuses == ["completed"] * answered

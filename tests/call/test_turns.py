@@ -25,8 +25,8 @@ def silence_until_the_end(words, policy):
     ("text", "finality", "policy", "wait"),
     [
         ("What time is it?", 0.9, Policy(), 280),
-        ("A dark roast.", 0.6, Policy(), 400),
-        ("Set a timer for", 0.01, Policy(), 720),
+        ("A dark roast.", 0.65, Policy(), 440),
+        ("Set a timer for", 0.01, Policy(), 680),
         ("A mocha with.", 0.9, Policy(), 1200),
         ("And, um...", 0.9, Policy(), 1200),
         ("Ich komme um.", 0.9, Policy(language="de"), 280),

@@ -13,6 +13,7 @@ from antiphon.listen.stt import STT, Transcript
 from antiphon.tasks import Tasks
 
 CAPTION_EVERY = 600 // FRAME_MS
+TOO_SHORT_FOR_TWO_WORDS = 140 // FRAME_MS  # Whisper reads "Thank you." into a breath
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Listener:
         self._settled: asyncio.Task[Transcript] | None = None  # all closed segments of this turn
         self._latest: _Reading | None = None
         self._guess = ""
+        self._spoken = 0  # frames of speech in this turn
         self._unread = 0
 
     async def hear(self, frame: Samples) -> Activity:
@@ -54,6 +56,7 @@ class Listener:
             self._settled = self._read(closed)
             self._latest, self._guess = None, ""
         if activity is Activity.SPEECH:
+            self._spoken += 1
             self._unread += 1
             if self._unread >= CAPTION_EVERY and (not self._latest or self._latest.result.done()):
                 self.transcript()
@@ -66,7 +69,7 @@ class Listener:
     def next_turn(self) -> None:
         """Start afresh. A transcript that was asked for still comes."""
         self._segmenter.clear()
-        self._settled, self._latest, self._guess = None, None, ""
+        self._settled, self._latest, self._guess, self._spoken = None, None, "", 0
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -75,12 +78,12 @@ class Listener:
         if not self._latest or self._latest.length != len(segment):
             if self._latest:
                 self._latest.result.cancel()
-            result = self._tasks.start(self._transcribe(segment, self._settled, self._guess))
+            result = self._tasks.start(self._transcribe(segment, self._settled, self._guess, self._spoken))
             self._latest, self._unread = _Reading(len(segment), result), 0
         return self._latest.result
 
     async def _transcribe(
-        self, segment: Samples, settled: asyncio.Task[Transcript] | None, guess: str
+        self, segment: Samples, settled: asyncio.Task[Transcript] | None, guess: str, spoken: int
     ) -> Transcript:
         before = await asyncio.shield(settled) if settled else Transcript("")
         if not len(segment):
@@ -94,6 +97,8 @@ class Listener:
             lambda: self._urgency() if is_latest() else min(self._urgency(), Urgency.SETTLED)
         )
         words = await self._stt.transcribe(segment, lane, before=before.text, guess=guess)
+        if spoken <= TOO_SHORT_FOR_TWO_WORDS and len(words.text.split()) > 1:
+            words = Transcript("")
         if is_latest():
             self._guess = words.text
             self._on_caption((before + words).text)

@@ -4,6 +4,7 @@ import gc
 import logging
 import socket
 import sys
+import threading
 
 from aiohttp import web
 from yarl import URL
@@ -25,9 +26,8 @@ def run(settings: Settings) -> None:
         address, port = listener.getsockname()[:2]
         if not address.startswith(("127.", "::1")):
             log.warning("Anyone who can reach %s can make calls: there is no key.", address)
-        url = URL.build(
-            scheme="http", host="localhost" if address in ("0.0.0.0", "::") else address, port=port
-        )
+        host = "localhost" if address in ("0.0.0.0", "::") else settings.host
+        url = URL.build(scheme="http", host=host, port=port)
 
         # Audio has a frame due every 20 ms: neither a collection nor a busy thread may hold the loop long.
         gc.freeze()
@@ -37,6 +37,7 @@ def run(settings: Settings) -> None:
             sock=listener,
             access_log=None,
             shutdown_timeout=2,
+            handle_signals=threading.current_thread() is threading.main_thread(),
             print=lambda _: print(f"Antiphon is ready. Open {url}", flush=True),
         )
 
