@@ -121,15 +121,19 @@ async def interruption():
     greeting = "Welcome to the line where we keep on talking about nothing in particular for as long as " * 3
     times, outcomes = [], Counter()
     with running_agent("--greeting", greeting) as agent:
-        for index, clip in enumerate(spoken("requests/*")):
+        for index, clip in enumerate(clips("requests/*")):
+            # Many recordings begin with a thump, which the probe would take for the start of speech.
+            first, last = (
+                round(at * SPEAK_RATE) for at in (max(clip.speech_start - 0.25, 0), clip.speech_end)
+            )
             async with Caller(agent.url) as caller:
                 await caller.wait_for_sound()
                 await asyncio.sleep(0.6 + index % 7 * 0.1)
-                speech = await caller.say(clip.samples)
+                speech = await caller.say(read_audio(clip.path, SPEAK_RATE)[first:last])
                 outcomes[(await caller.event("response.done"))["response"]["status"]] += 1
                 before_the_answer = [sound for sound in caller.heard.sounds if sound.start < speech.end]
                 times.append(time_to_silence(speech, before_the_answer))
-                print(f"  {clip.name:52} {ms(times[-1] or 0):>5} ms", file=sys.stderr)
+                print(f"  {clip.path.stem:52} {ms(times[-1] or 0):>5} ms", file=sys.stderr)
     times = [seconds for seconds in times if seconds is not None]
     print(
         f"Silent after {len(times)} interruptions: P50 {ms(percentile(times, 50))} ms, "

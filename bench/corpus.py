@@ -11,7 +11,8 @@ from pathlib import Path
 class Clip:
     path: Path
     text: str
-    speech_end: float  # in seconds, as labelled by Silero
+    speech_start: float  # in seconds, as labelled by Silero
+    speech_end: float
 
 
 def clips(*patterns: str, language: str = "en") -> list[Clip]:
@@ -21,7 +22,9 @@ def clips(*patterns: str, language: str = "en") -> list[Clip]:
     with (folder / "manifest.tsv").open(encoding="utf-8") as manifest:
         rows = list(csv.DictReader(manifest, delimiter="\t", quoting=csv.QUOTE_NONE))
     return [
-        Clip(folder / row["file"], row["text"], float(row["speech_end"] or 0))
+        Clip(
+            folder / row["file"], row["text"], float(row["speech_start"] or 0), float(row["speech_end"] or 0)
+        )
         for row in rows
         if row["language"] in (language, "") and any(fnmatch(row["file"], pattern) for pattern in patterns)
     ]

@@ -23,7 +23,9 @@ OFFSETS = (0, 90, 170, 250)
 
 async def listen(audio, whisper, vad):
     """The transcript of one turn, as a call gets it."""
-    listener = Listener(vad.stream(), whisper, Scheduler(), lambda: Urgency.DRAFT, lambda caption: None)
+    listener = Listener(
+        vad.stream(), whisper, Scheduler(), lambda: Urgency.DRAFT, lambda caption: None, print
+    )
     rest = silence(LISTEN_RATE // 2)
     for frame in Framer(samples_in(FRAME_MS, LISTEN_RATE)).push(np.concatenate([rest, audio, rest])):
         await listener.hear(frame)

@@ -13,6 +13,7 @@ import urllib.request
 import pytest
 from aiohttp.test_utils import unused_port
 
+from antiphon.inference.download import fetch_model
 from antiphon.settings import read_settings
 from bench.agent import running_agent
 
@@ -115,3 +116,10 @@ def test_model_code_imports_no_media_library():
     modules = "antiphon.listen.whisper, antiphon.think.load, antiphon.speak.catalogue, antiphon.speak.narrate"
     check = f"import sys, {modules}; print({{'aiortc', 'aiohttp', 'av'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+def test_a_model_that_fails_in_an_unforeseen_way(agent_url, tmp_path):
+    for file in fetch_model(read_settings().llm).iterdir():
+        (tmp_path / file.name).symlink_to(file)
+    (tmp_path / "chat_template.jinja").write_text("{% nonsense %}")
+    assert "(TemplateSyntaxError: " in complaint("serve", "--port", "0", "--llm", str(tmp_path))

@@ -239,3 +239,43 @@ async def test_a_very_short_sound_may_be_one_word_but_not_two(heard, answered):
         await rig.play(rig.ears.frame_of(heard), 100)
         await rig.wait(1200)
         assert rig.statuses == ["completed"] * answered
+
+
+@pytest.mark.parametrize("words", ["Yeah.", "And Spain?"])
+async def test_speech_over_the_very_end_of_a_reply_is_the_next_turn(words):
+    async with Rig() as rig:
+        await rig.say("Hello.")
+        while not rig.all("response.output_audio_transcript.delta"):
+            await rig.wait(20)
+        await rig.say(words)
+        await rig.wait(1000)
+        assert rig.mind.requests[-1][1:] == [("user", "Hello."), ("assistant", "Certainly."), ("user", words)]
+
+
+async def test_a_breath_after_a_long_turn_adds_no_words():
+    async with Rig() as rig:
+        await rig.say("Hellooo", word_ms=6000)
+        await rig.wait(400)
+        await rig.play(rig.ears.frame_of("Thank you."), 60)
+        await rig.wait(1000)
+        assert rig.mind.requests[-1][1:] == [("user", "Hellooo")]
+
+
+async def test_a_segment_that_fails_does_not_take_the_rest_of_the_turn_with_it():
+    async with Rig() as rig:
+        rig.ears.broken = True
+        await rig.say("Lost", word_ms=6000)
+        await rig.wait(400)
+        rig.ears.broken = False
+        await rig.say("Kept.")
+        await rig.wait(1000)
+        assert rig.mind.requests[-1][1:] == [("user", "Kept.")]
+
+
+async def test_clearing_a_merged_turn_gives_back_its_first_part():
+    async with Rig() as rig:
+        await start_counting(rig, 200)
+        await rig.say("To three.")
+        await rig.wait(120)
+        await rig.send("input_audio_buffer.clear")
+        assert await rig.history() == [("user", "Please count.")]

@@ -1,11 +1,13 @@
+import asyncio
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from antiphon.call.models import Models
 from antiphon.wire.events import RequestError, event_id_of, parse_event
-from tests.call.rig import Rig
+from tests.call.rig import Mouth, Rig
 
 
 async def test_a_typed_turn():
@@ -147,3 +149,42 @@ def test_any_malformed_message_gets_a_short_refusal(message):
         parse_event(message)
     assert 0 < len(str(refusal.value)) <= 500
     assert isinstance(event_id_of(message), str | None)
+
+
+async def test_an_acknowledgement_over_a_reply_that_may_not_be_interrupted_is_no_turn():
+    async with Rig() as rig:
+        await rig.configure_turns({"interrupt_response": False})
+        rig.mind.answer = "one two three four five six."
+        await rig.send("response.create")
+        await rig.say("Mm-hm.")
+        await rig.wait(3000)
+        assert (rig.statuses, rig.all("input_audio_buffer.speech_started")) == (["completed"], [])
+
+
+async def test_leaving_push_to_talk_drops_what_was_never_committed():
+    async with Rig() as rig:
+        await rig.configure_turns(None)
+        await rig.say("Private.")
+        await rig.wait(1000)
+        await rig.configure_turns({"type": "semantic_vad"})
+        await rig.wait(1000)
+        assert rig.kinds == ["session.created", "session.updated"]
+
+
+async def test_a_voice_that_is_slow_to_load_holds_up_nothing(monkeypatch):
+    loaded, other = asyncio.Event(), Mouth()
+    other.name = "en_US-john-medium"
+
+    async def load_voice(models, name):
+        await loaded.wait()
+        return other
+
+    monkeypatch.setattr(Models, "load_voice", load_voice)
+    async with Rig() as rig:
+        await rig.send("session.update", session={"audio": {"output": {"voice": other.name}}})
+        await rig.send("response.create")
+        assert rig.audible
+        assert not rig.all("session.updated")
+        loaded.set()
+        await rig.wait(20)
+        assert rig.all("session.updated")[0]["session"]["audio"]["output"]["voice"] == other.name

@@ -168,8 +168,9 @@ async def test_what_the_model_has_no_room_for(random_model, lane):
     _, folder = random_model("llama", max_position_embeddings=128)
     call = load_local(str(folder), "Be brief.", 2048).start_chat()
     assert await answer(call, chat(*["Some words to fill it."] * 31), lane)
+    assert await answer(call, chat("word " * 1000), lane)
     with pytest.raises(AntiphonError, match="has room for 96"):
-        await answer(call, chat("word " * 100), lane)
+        load_local(str(folder), "word " * 100, 2048)
 
 
 def test_a_control_token_in_a_message_stays_text(llm):
@@ -209,3 +210,29 @@ def test_a_damaged_file_is_named(random_model, file, cause):
     path.write_bytes(path.read_bytes()[:200])
     with pytest.raises(AntiphonError, match=cause):
         load_local(str(folder), "", 2048)
+
+
+def test_a_template_that_opens_the_reasoning_has_it_closed(random_model):
+    _, folder = random_model("llama")
+    (folder / "chat_template.jinja").write_text("{{ messages[-1].content }}<think>")
+    prompter = Prompter(Checkpoint(folder))
+    assert prompter.tokenizer.decode(prompter.encode(chat("Hi"))) == "Hi<think>\n</think>\n\n"
+
+
+def test_any_model_keeps_its_cache_through_a_trim_until_its_positions_run_out(random_model):
+    model, folder = random_model("gpt2", num_hidden_layers=1)
+    context = load_local(str(folder), "", 2048).primed.fork()
+    opening = list(context.tokens)
+    context.feed(list(range(100, 600)), scored=0)
+    wanted = [*opening, *range(250, 600)]
+    context.reuse(wanted)
+    assert context.tokens == wanted
+    positions = [*range(len(opening)), *range(len(opening) + 150, len(opening) + 501)]
+    with torch.inference_mode():
+        inputs = torch.tensor([[*wanted, 7]])
+        expected = model(
+            inputs, position_ids=torch.tensor([positions]), attention_mask=torch.ones_like(inputs)
+        )
+    np.testing.assert_allclose(context.feed([7]), expected.logits[0, -1:], atol=1e-3)
+    context.reuse([*wanted, *range(550)])
+    assert context.tokens == []

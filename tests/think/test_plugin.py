@@ -31,6 +31,10 @@ async def shout(messages, mark="!"):
     yield mark
 
 
+def cancel_itself():
+    raise asyncio.CancelledError
+
+
 class Shouter:
     async def __call__(self, messages):
         async for piece in shout(messages):
@@ -88,6 +92,7 @@ async def test_closing_the_stream_closes_an_endless_plugin():
         (lambda: 1 / 0, "division by zero"),
         (lambda: None, "yielded a NoneType"),
         (sys.exit, "stopped by SystemExit"),
+        (cancel_itself, "stopped by CancelledError"),
     ],
 )
 async def test_a_fault_comes_after_the_text_before_it(last, cause):

@@ -106,21 +106,25 @@ async def test_a_fault_is_named(handler, cause):
 async def test_a_server_that_is_down_is_named_without_the_secrets_in_its_url():
     port = unused_port()
     with pytest.raises(AntiphonError, match=f"at http://127.0.0.1:{port} can't be reached") as fault:
-        await RemoteLLM(f"http://me:secret@127.0.0.1:{port}/v1?key=secret", "").choose_only_model()
+        await RemoteLLM(f"http://me:secret@127.0.0.1:{port}/v1?key=secret", "").check()
     assert "secret" not in str(fault.value)
 
 
-async def test_an_unnamed_model_must_be_the_only_one():
+async def test_a_misspelt_model_is_pointed_out_and_an_unnamed_one_must_be_the_only_one(caplog):
     names = ["small", "large"]
 
     async def handle(request):
         return web.json_response({"data": [{"id": name} for name in names]})
 
     async with serving(handle) as llm:
+        llm.name = "smal"
+        await llm.check()
+        assert "does not list smal. Check --llm-model" in caplog.text
+        llm.name = ""
         with pytest.raises(AntiphonError, match=r"--llm-model\. It has: small, large"):
-            await llm.choose_only_model()
+            await llm.check()
         del names[0]
-        await llm.choose_only_model()
+        await llm.check()
         assert llm.name == "large"
 
 

@@ -48,7 +48,12 @@ class Assistant:
         self._announcer = announcer
         self._drafts = models.llm.takes_drafts if settings.drafts is None else settings.drafts
         self._listener = Listener(
-            models.vad.stream(), models.stt, models.scheduler, self._urgency, self._caption
+            models.vad.stream(),
+            models.stt,
+            models.scheduler,
+            self._urgency,
+            self._caption,
+            self._report_failure,
         )
         self._turns = TurnTaker(session.policy)
         self._turn = _Turn()
@@ -69,7 +74,8 @@ class Assistant:
 
     def respond(self, options: ResponseOptions) -> None:
         turn, self._unanswered = self._unanswered, None
-        self.responder.respond(options, turn.timing() if turn else Timing())
+        is_last = turn and self.history.index_of(turn.item_id) == len(self.history.items) - 1
+        self.responder.respond(options, turn.timing() if turn and is_last else Timing())
 
     async def commit(self) -> bool:
         """End the turn now, as the client asks. False if there were no words in it."""
@@ -80,9 +86,9 @@ class Assistant:
         return self._record(turn, words)
 
     def clear(self) -> None:
-        """Drop the turn so far."""
+        """Drop the speech so far. A first part that was taken back returns to the history."""
         self.responder.discard_draft()
-        self._record(self._next_turn(keep_earlier_words=True), None)
+        self._record(self._next_turn(), None)
 
     async def close(self) -> None:
         self._awaited = None
@@ -119,15 +125,9 @@ class Assistant:
         asked = time.monotonic()
 
         def on_done(transcript: asyncio.Task[Transcript]) -> None:
-            if transcript is not self._awaited or transcript.cancelled():
-                return
-            if error := transcript.exception():
-                log.error("Transcription failed", exc_info=error)
-                self._announcer.fault(
-                    "transcription_failed", "That could not be transcribed. Please repeat it."
-                )
-            self._turn.stt_seconds = time.monotonic() - asked
-            self._act(self._turn_taker().transcribed(Transcript("") if error else transcript.result()))
+            if transcript is self._awaited and not transcript.cancelled():
+                self._turn.stt_seconds = time.monotonic() - asked
+                self._act(self._turn_taker().transcribed(transcript.result()))
 
         self._awaited = self._listener.transcript()
         self._awaited.add_done_callback(on_done)
@@ -155,11 +155,9 @@ class Assistant:
         if self._record(self._next_turn(), words) and detection and detection.create_response:
             self.respond(ResponseOptions())
 
-    def _next_turn(self, keep_earlier_words: bool = False) -> _Turn:
+    def _next_turn(self) -> _Turn:
         """Gives the turn that has ended."""
         ended, self._turn, self._awaited = self._turn, _Turn(), None
-        if keep_earlier_words:
-            self._turn.earlier_words, ended.earlier_words = ended.earlier_words, ""
         self._listener.next_turn()
         self._turns.reset()
         return ended
@@ -187,6 +185,12 @@ class Assistant:
             self._announcer.send("antiphon.caption", item_id=self._turn.item_id, text=text)
             if self._turns.speaking:
                 self.responder.prepare(text)
+
+    def _report_failure(self, error: Exception) -> None:
+        log.error("Transcription failed", exc_info=error)
+        self._announcer.fault(
+            "transcription_failed", "Some of that could not be transcribed. Please repeat it."
+        )
 
     def _urgency(self) -> Urgency:
         turns = self._turns

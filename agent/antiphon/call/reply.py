@@ -32,6 +32,11 @@ class Reply:
         self._unheard: deque[Word] = deque()
         self._wants_more = asyncio.Event()
 
+    @property
+    def all_heard(self) -> bool:
+        """Only the end of the last word may be left, and silence."""
+        return self.tape.complete and not self._unheard
+
     def release(self) -> None:
         self.timing.released = time.monotonic()
 

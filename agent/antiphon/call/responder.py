@@ -112,6 +112,8 @@ class Responder:
 
     async def close(self) -> None:
         await self._tasks.close()
+        self._work = self._preparing = None
+        del self._chat  # its cache is large, and would wait for the collector of cycles
 
     def _answer(self, messages: list[Message], timing: Timing) -> _Work:
         return self._start(functools.partial(self._chat.reply, messages), messages, timing)
@@ -152,7 +154,8 @@ class Responder:
         if text := reply.newly_heard():
             response.item.text += text
             self._announcer.words_heard(response, text)
-        if reply.tape.played_out:
+        # Speech over the very end is no interruption: it is the next turn, even if it is only "yeah".
+        if reply.tape.played_out or (reply.all_heard and self._playout.hold is Hold.PAUSE):
             self.end(cancelled=None)
 
     async def _prepare(self, messages: list[Message]) -> None:

@@ -6,11 +6,12 @@ from antiphon.call.models import Models
 from antiphon.call.turns import Policy
 from antiphon.errors import AntiphonError
 from antiphon.settings import Settings
-from antiphon.speak.voice import Voice
+from antiphon.speak.catalogue import list_voices
 from antiphon.wire.events import Event, RequestError, SessionChange, TurnDetection, new_id
 
 log = logging.getLogger(__name__)
 
+_VOICE = "session.audio.output.voice"
 _PATIENCE = {"high": 0.75, "auto": 1.0, "medium": 1.0, "low": 2.0}
 
 
@@ -19,6 +20,7 @@ class Session:
         self.id = new_id("sess")
         self.instructions = settings.instructions
         self.voice = models.voice
+        self.voice_to_load: str | None = None
         self.turn_detection: TurnDetection | None = TurnDetection()
         self.sends_transcripts = True
         self._models = models
@@ -36,17 +38,28 @@ class Session:
             language=self._language,
         )
 
-    async def update(self, change: SessionChange) -> None:
-        """All of the change, or none of it."""
+    def update(self, change: SessionChange) -> None:
+        """All of the change, or none of it. A voice that has to be loaded waits for `load_voice`."""
         incoming, outgoing = change.audio.input, change.audio.output
         if "voice" in outgoing.model_fields_set:
-            self.voice = await self._find_voice(outgoing.voice) if outgoing.voice else self._models.voice
+            self._choose_voice(outgoing.voice or self._models.voice.name)
         if "instructions" in change.model_fields_set:
             self.instructions = change.instructions or ""
         if "turn_detection" in incoming.model_fields_set:
             self.turn_detection = incoming.turn_detection and self._merged(incoming.turn_detection)
         if "transcription" in incoming.model_fields_set:
             self.sends_transcripts = incoming.transcription is not None
+
+    async def load_voice(self) -> None:
+        if name := self.voice_to_load:
+            try:
+                self.voice = await self._models.load_voice(name)
+            except AntiphonError as error:
+                log.error("%s", error)
+                self.voice_to_load = None
+                message = f"The voice {name} could not be loaded. The server's log has the cause."
+                raise RequestError("voice_unavailable", message, _VOICE) from error
+            self.voice_to_load = None
 
     def describe(self) -> Event:
         pcm = {"type": "audio/pcm", "rate": 24000}
@@ -74,14 +87,11 @@ class Session:
     def _merged(self, change: TurnDetection) -> TurnDetection:
         return (self.turn_detection or change).model_copy(update=change.model_dump(exclude_unset=True))
 
-    async def _find_voice(self, name: str) -> Voice:
-        param = "session.audio.output.voice"
-        try:
-            voice = await self._models.voice_named(name)
-        except AntiphonError as error:
-            log.error("%s", error)
-            message = f"The voice {name} could not be loaded. The server's log has the cause."
-            raise RequestError("voice_unavailable", message, param) from error
-        if voice is None:
-            raise RequestError("invalid_value", f"No voice is named {name}. See `antiphon voices`.", param)
-        return voice
+    def _choose_voice(self, name: str) -> None:
+        """Only a listed voice: a caller's text is never taken for a path."""
+        if voice := self._models.loaded_voice(name):
+            self.voice, self.voice_to_load = voice, None
+        elif any(entry.name == name for entry in list_voices()):
+            self.voice_to_load = name
+        else:
+            raise RequestError("invalid_value", f"No voice is named {name}. See `antiphon voices`.", _VOICE)

@@ -105,14 +105,17 @@ class TurnTaker:
     def _decide(self) -> list[Action]:
         if not self._speech_ms:
             return []
-        if self._yields and not self._means_it:
-            return self._close(Action.DISMISS, RESUME_AFTER_MS)
+        if self.replying and self.policy.automatic:
+            if not self._means_it:
+                return self._close(Action.DISMISS, RESUME_AFTER_MS)
+            if not self.policy.interruptible:  # the turn waits for the end of the reply
+                return []
         actions = [] if self.is_open else [Action.OPEN]
         self.is_open = True
         if self._yields:
             self.replying = False
             actions.append(Action.INTERRUPT)
-        if self.words is None or self.replying:  # over a reply that goes on, a turn waits for its end
+        if self.words is None or self.replying:
             return actions
         if self.words.text and not self._drafted:
             self._drafted = True

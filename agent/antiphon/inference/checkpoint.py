@@ -26,7 +26,7 @@ class Checkpoint:
         path = self.folder / file
         try:
             return dict(json.loads(path.read_bytes())) if path.is_file() else {}
-        except ValueError as error:
+        except (OSError, ValueError) as error:
             raise self._damaged(file, error) from error
 
     def tokenizer(self) -> Tokenizer:

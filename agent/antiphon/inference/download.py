@@ -6,16 +6,22 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from antiphon.errors import AntiphonError
+from antiphon.errors import AntiphonError, first_line
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import huggingface_hub as hub
-from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalEntryNotFoundError
+from httpx2 import TransportError
+from huggingface_hub.errors import (
+    HfHubHTTPError,
+    HFValidationError,
+    LocalEntryNotFoundError,
+    OfflineModeIsEnabled,
+)
 
 log = logging.getLogger(__name__)
 
-_MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model*.safetensors"]
+_MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
 
 
 def fetch_model(name: str) -> Path:
@@ -28,10 +34,9 @@ def fetch_model(name: str) -> Path:
                 name, allow_patterns=_MODEL_FILES, ignore_patterns="*/*", local_files_only=offline
             ),
         )
-    if not (folder / "config.json").is_file() or not any(folder.glob("*.safetensors")):
-        raise AntiphonError(
-            f"{name} lacks config.json or .safetensors weights. Choose a model that has both."
-        )
+    for needed in ("config.json", "tokenizer.json", "*.safetensors"):
+        if not any(folder.glob(needed)):
+            raise AntiphonError(f"{name} has no {needed}. Choose another, or save it anew with transformers.")
     return folder
 
 
@@ -63,8 +68,8 @@ def _explain(error: BaseException) -> str:
         if status in (401, 403, 404):
             return f"the hub refused it ({status}). Check its spelling, or set HF_TOKEN if it is private."
         return f"the hub answered {status}. Try again later."
-    if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
-        return (
-            f"{error.strerror}. Make room in {hub.constants.HF_HUB_CACHE}, or set HF_HOME to another folder."
-        )
-    return "the hub can't be reached. Connect to the network once, or give the path of a local copy."
+    if isinstance(error, LocalEntryNotFoundError | OfflineModeIsEnabled | TransportError):
+        return "the hub can't be reached. Connect to the network once, or give the path of a local copy."
+    return (
+        f"{first_line(error)}. Make room in {hub.constants.HF_HUB_CACHE}, or set HF_HOME to another folder."
+    )

@@ -32,6 +32,7 @@ class Listener:
         scheduler: Scheduler,
         urgency: Callable[[], Urgency],
         on_caption: Callable[[str], None],
+        on_failure: Callable[[Exception], None],
     ) -> None:
         """`urgency` says how badly the turn's words are needed now. `on_caption` gets all of them so far."""
         self._vad = vad
@@ -39,13 +40,14 @@ class Listener:
         self._scheduler = scheduler
         self._urgency = urgency
         self._on_caption = on_caption
+        self._on_failure = on_failure
         self._gate = Gate()
         self._segmenter = Segmenter()
         self._tasks = Tasks()
         self._settled: asyncio.Task[Transcript] | None = None  # all closed segments of this turn
         self._latest: _Reading | None = None
         self._guess = ""
-        self._spoken = 0  # frames of speech in this turn
+        self._spoken = 0  # frames of speech in the open segment
         self._unread = 0
 
     async def hear(self, frame: Samples) -> Activity:
@@ -54,7 +56,7 @@ class Listener:
         closed = self._segmenter.push(frame, activity is Activity.SPEECH)
         if closed is not None:
             self._settled = self._read(closed)
-            self._latest, self._guess = None, ""
+            self._latest, self._guess, self._spoken = None, "", self._segmenter.carried_over
         if activity is Activity.SPEECH:
             self._spoken += 1
             self._unread += 1
@@ -96,7 +98,11 @@ class Listener:
         lane = self._scheduler.lane(
             lambda: self._urgency() if is_latest() else min(self._urgency(), Urgency.SETTLED)
         )
-        words = await self._stt.transcribe(segment, lane, before=before.text, guess=guess)
+        try:
+            words = await self._stt.transcribe(segment, lane, before=before.text, guess=guess)
+        except Exception as error:  # the rest of the turn is still worth having
+            self._on_failure(error)
+            words = Transcript(guess)
         if spoken <= TOO_SHORT_FOR_TWO_WORDS and len(words.text.split()) > 1:
             words = Transcript("")
         if is_latest():

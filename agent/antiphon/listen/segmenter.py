@@ -20,11 +20,7 @@ class Segmenter:
         self._open: list[Samples] = []
         self._before: deque[Samples] = deque(maxlen=PRE_ROLL)
         self._pause = 0
-
-    @property
-    def open_length(self) -> int:
-        """In frames."""
-        return len(self._open)
+        self.carried_over = 0  # frames that the last cut, if it was forced, left to the open segment
 
     def open_segment(self) -> Samples:
         return np.concatenate([silence(0), *self._open])
@@ -58,4 +54,5 @@ class Segmenter:
 
     def _close(self, length: int) -> Samples:
         closed, self._open = self._open[:length], self._open[length:]
+        self.carried_over = len(self._open)
         return np.concatenate(closed)

@@ -4,6 +4,8 @@ import math
 import re
 import statistics
 
+import numpy as np
+
 from antiphon.audio.pcm import LISTEN_RATE, Samples, silence
 from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Checkpoint
@@ -19,6 +21,8 @@ from antiphon.listen.whisper_search import DECODER_ROOM, NEAR_THE_END_S, Search,
 
 SHORTEST_WINDOW_S = 8.0  # at 6 s telephone speech suffers, and below that Whisper loops
 FULL_WINDOW_S = 30.0
+MOST_CHARACTERS_A_SECOND = 28
+_LOOP = re.compile(r"(.{1,60}?)\1{2,}.{0,60}$", re.DOTALL)
 _REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
 _RECENT_CHARACTERS = 400
 _MORE_THAN_PUNCTUATION = re.compile(r"[^\s.,;:!?…。，！？-]")
@@ -42,23 +46,27 @@ class Whisper:
     ) -> Transcript:
         seconds = len(audio) / LISTEN_RATE
 
-        async def search_in(window_s: float, tokens_per_second: int, before: str) -> Search:
+        async def search_in(window_s: float, before: str) -> Search:
             with abandonable() as options:
                 decoder = await lane.run(self.encode, audio, window_s, options)
-            search = Search(decoder, self.vocabulary, seconds, int(tokens_per_second * seconds) + 10)
+            search = Search(decoder, self.vocabulary, seconds, MOST_CHARACTERS_A_SECOND * (seconds + 1))
             await lane.run(search.begin, before, guess)
             while not search.done:
                 await lane.run(search.advance)
             return search
 
-        search = await search_in(min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S), 7, before)
+        search = await search_in(min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S), before)
         # People repeat themselves too: a repeat that is in the guess has been checked before.
         if search.overran or _repeats(before + search.text) > _repeats(before + guess):
-            search = await search_in(FULL_WINDOW_S, 14, before="")
+            search = await search_in(FULL_WINDOW_S, before="")
+        if search.out_of_room and not _repeats(search.text) and seconds > 2:
+            first, second = np.array_split(audio, 2)
+            transcript = await self.transcribe(first, lane, before=before)
+            return transcript + await self.transcribe(second, lane, before=before + transcript.text)
         transcript = self._read(search)
 
         # Whisper may stop at a pause as if the audio ended there.
-        if 0 < search.covered_s < seconds - NEAR_THE_END_S:
+        if 0 < search.covered_s < seconds - NEAR_THE_END_S and not (search.overran or search.out_of_room):
             unread = audio[round(search.covered_s * LISTEN_RATE) :]
             return transcript + await self.transcribe(unread, lane, before=before + transcript.text)
         return transcript
@@ -71,10 +79,12 @@ class Whisper:
         return Decoder(self._decoder, DECODER_ROOM, dict(zip(names, encoded, strict=True)))
 
     def _read(self, search: Search) -> Transcript:
+        if not re.search(r"\w", search.text) or _invented(search):
+            return Transcript("")
+        if search.overran or search.out_of_room:
+            return Transcript(_LOOP.sub(r"\1", search.text))
         pieces = [self.vocabulary.decode([token]) for token in search.tokens]
         words = [index for index, piece in enumerate(pieces) if _MORE_THAN_PUNCTUATION.search(piece)]
-        if not re.search(r"\w", search.text) or search.overran or _invented(search):
-            return Transcript("")
         return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability)
 
 

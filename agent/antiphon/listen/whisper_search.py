@@ -59,7 +59,9 @@ class Choice:
 class Search:
     """The decoding of one window."""
 
-    def __init__(self, decoder: Decoder, vocabulary: Vocabulary, seconds: float, most_tokens: int) -> None:
+    def __init__(
+        self, decoder: Decoder, vocabulary: Vocabulary, seconds: float, most_characters: float
+    ) -> None:
         self.choices: list[Choice] = []
         self.covered_s = 0.0  # how far the last closing timestamp reached
         self.no_speech = 0.0
@@ -67,7 +69,7 @@ class Search:
         self._decoder = decoder
         self._vocabulary = vocabulary
         self._seconds = seconds
-        self._most_tokens = min(most_tokens, MOST_TOKENS)
+        self._most_characters = most_characters
 
     @property
     def tokens(self) -> list[int]:
@@ -79,7 +81,12 @@ class Search:
 
     @property
     def overran(self) -> bool:
-        return len(self.choices) >= self._most_tokens
+        """More text than anyone says in this time. Tokens would mislead: some letters take three."""
+        return len(self.text) > self._most_characters
+
+    @property
+    def out_of_room(self) -> bool:
+        return len(self.choices) >= MOST_TOKENS
 
     def begin(self, before: str, guess: str) -> None:
         """Check the guess in one pass, and keep it as far as we would have chosen the same."""
@@ -119,7 +126,7 @@ class Search:
             self.covered_s = self._seconds
         full_stop = float(probabilities[self._vocabulary.full_stops].sum())
         self.choices.append(Choice(token, math.log(probability), full_stop))
-        self.done = self.done or token == end or self.overran
+        self.done = self.done or token == end or self.overran or self.out_of_room
         return token
 
 

@@ -8,16 +8,18 @@ from typing import Any, Self
 import torch
 from transformers import AutoModelForCausalLM, DynamicCache
 
-from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Checkpoint, Tensor
 from antiphon.inference.decoder import shared_length
+from antiphon.think.context import find_move
 
 
 class TransformersContext:
     def __init__(self, model: Any, room: int) -> None:
         self.tokens: list[int] = []
-        self.room = room
         self._model = model
+        self._positions = getattr(model.config.get_text_config(), "max_position_embeddings", room)
+        self.room = min(room, self._positions)
+        self._dropped = 0  # positions that stay empty after old messages have gone
         self._is_recurrent = any(
             hasattr(layer, "conv_states") for layer in DynamicCache(config=model.config).layers
         )
@@ -29,32 +31,29 @@ class TransformersContext:
 
     @classmethod
     def load(cls, checkpoint: Checkpoint, room: int) -> Self:
-        try:
-            model = AutoModelForCausalLM.from_pretrained(
-                checkpoint.folder, dtype=torch.float32, trust_remote_code=False
-            )
-        except (ValueError, OSError, ImportError) as error:
-            cause = str(error).splitlines()[0]
-            raise AntiphonError(
-                f"transformers can't load {checkpoint.folder} as a chat model ({cause}). "
-                "Choose another, or serve it with an OpenAI-compatible server."
-            ) from error
-        return cls(model, min(room, getattr(model.config.get_text_config(), "max_position_embeddings", room)))
+        model = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder, dtype=torch.float32, trust_remote_code=False
+        )
+        return cls(model, room)
 
     @torch.inference_mode()
     def feed(self, tokens: Sequence[int], scored: int = 1) -> Tensor:
-        output = self._model(torch.tensor([tokens]), use_cache=True, **{self._cache_argument: self._cache})
+        arguments = {self._cache_argument: self._cache}
+        if self._dropped:
+            arguments["position_ids"] = torch.arange(len(tokens))[None] + len(self.tokens) + self._dropped
+        output = self._model(torch.tensor([tokens]), use_cache=True, **arguments)
         self.tokens += tokens
         logits: Tensor = output.logits[0, len(tokens) - scored :].numpy()
         return logits
 
     def reuse(self, tokens: Sequence[int]) -> None:
+        if not self._is_recurrent and (move := find_move(self.tokens, tokens)):
+            self._slide(*move)
         kept = shared_length(self.tokens, tokens)
-        if kept == len(self.tokens):
-            return
-        if self._is_recurrent:  # it can't forget only its last tokens
-            self.tokens, self._cache = [], self._empty_cache()
-        else:
+        # A recurrent layer can't forget only its last tokens.
+        if (self._is_recurrent and kept < len(self.tokens)) or len(tokens) + self._dropped >= self._positions:
+            self.tokens, self._cache, self._dropped = [], self._empty_cache(), 0
+        elif kept < len(self.tokens):
             self._cache.crop(kept - len(self.tokens))
             del self.tokens[kept:]
 
@@ -62,6 +61,14 @@ class TransformersContext:
         twin = copy.copy(self)
         twin.tokens, twin._cache = list(self.tokens), copy.deepcopy(self._cache)
         return twin
+
+    def _slide(self, old: slice, new: slice) -> None:
+        """Models encode positions in many ways, so the tokens that stay keep theirs."""
+        kept = [*range(new.start), *range(old.start, old.stop)]
+        for layer in self._cache.layers:
+            layer.keys, layer.values = layer.keys[..., kept, :], layer.values[..., kept, :]
+        self.tokens[new.start :] = self.tokens[old]
+        self._dropped += old.start - new.start
 
     def _empty_cache(self) -> Any:
         # Without the config, the cache keeps even what has left a sliding window, so it can always go back.

@@ -5,10 +5,11 @@ import re
 
 from antiphon.inference.checkpoint import Checkpoint
 from antiphon.inference.download import fetch_model
+from antiphon.think.context import Context
 from antiphon.think.llama import LlamaContext
 from antiphon.think.llama_shape import llama_shape
 from antiphon.think.llm import LLM
-from antiphon.think.local import Context, LocalLLM
+from antiphon.think.local import LocalLLM
 from antiphon.think.plugin import Plugin, PluginLLM, import_plugin
 from antiphon.think.prompt import Prompter
 
@@ -30,8 +31,7 @@ def load_llm(llm: str | Plugin, *, model: str | None, instructions: str, kept_to
     from antiphon.think.remote import RemoteLLM
 
     remote = RemoteLLM(llm, model or "")
-    if not model:
-        asyncio.run(remote.choose_only_model())
+    asyncio.run(remote.check())
     return remote
 
 

@@ -1,33 +1,19 @@
 """A model on this machine, with a key/value cache for each call."""
 
 from collections.abc import AsyncGenerator, Sequence
-from typing import Protocol, Self
 
 from tokenizers.decoders import DecodeStream
 
 from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Tensor
 from antiphon.inference.scheduler import Lane
+from antiphon.think.context import Context
 from antiphon.think.llm import Message
 from antiphon.think.prompt import Prompter
 
 MOST_REPLY_TOKENS = 1024
 _TOKENS_PER_STEP = 24
 _LOOP_TOKENS = 16  # a small model that says this many tokens a third time will say them for ever
-
-
-class Context(Protocol):
-    """The tokens that a model has read, and its cache of them."""
-
-    tokens: list[int]
-    room: int
-
-    def feed(self, tokens: Sequence[int], scored: int = 1) -> Tensor: ...
-
-    def reuse(self, tokens: Sequence[int]) -> None:
-        """Keep what can be kept of the cache. Afterwards it holds the start of `tokens`, and nothing else."""
-
-    def fork(self) -> Self: ...
 
 
 class LocalLLM:
@@ -95,16 +81,19 @@ def _reply_room(room: int) -> int:
 
 
 def _fit(prompter: Prompter, messages: Sequence[Message], room: int) -> list[int]:
-    """The prompt, without as many of the oldest exchanges as the model has no room for."""
-    kept = list(messages)
+    """The prompt, without as much of the oldest text as the model has no room for."""
+    kept, most = list(messages), room - _reply_room(room)
     oldest = 1 if kept and kept[0]["role"] == "system" else 0
-    while len(tokens := prompter.encode(kept)) > room - _reply_room(room):
-        if len(kept) <= oldest + 1:
+    while len(tokens := prompter.encode(kept)) > most:
+        if len(kept) > oldest + 1:
+            del kept[oldest : min(oldest + 2, len(kept) - 1)]
+        elif len(kept) > oldest and (text := kept[-1]["content"]):
+            kept[-1] = Message(role=kept[-1]["role"], content=text[len(text) // 8 + 1 :])
+        else:
             raise AntiphonError(
-                f"The instructions and the last message take {len(tokens)} tokens, and this model has room "
-                f"for {room - _reply_room(room)}. Shorten them, or choose a model with a longer context."
+                f"The instructions take {len(tokens)} tokens, and this model has room for {most}. "
+                "Shorten them, or choose a model with a longer context."
             )
-        del kept[oldest : min(oldest + 2, len(kept) - 1)]
     return tokens
 
 

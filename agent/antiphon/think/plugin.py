@@ -80,8 +80,11 @@ class PluginLLM:
                     await hand_over(piece)
         except Exception as error:
             await hand_over(error)
-        except SystemExit:  # it would end the loop, and with it every later reply
-            await hand_over(AntiphonError(f"{self.name} was stopped by SystemExit. Raise an error instead."))
+        except (SystemExit, asyncio.CancelledError) as stop:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            # It is the plug-in's own, and would leave the reply waiting for ever.
+            await hand_over(AntiphonError(f"{self.name} was stopped by {stop!r}. Raise an error instead."))
         else:
             await hand_over(None)
 

@@ -48,6 +48,8 @@ class Prompter:
             prompt = self._render(plain)
         except jinja2.TemplateError:
             prompt = self._render(_user_first(plain))
+        if prompt.rstrip().endswith("<think>"):  # the reasoning would come with no tag, and be spoken
+            prompt += "\n</think>\n\n"
         return list(self.tokenizer.encode(prompt, add_special_tokens=False).ids)
 
     def _render(self, messages: Sequence[Message]) -> str:

@@ -1,8 +1,10 @@
 """Any server that speaks OpenAI's chat completions: Ollama, vLLM, llama.cpp, or a hosted one."""
 
+import asyncio
 import contextlib
 import ipaddress
 import json
+import logging
 import os
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from typing import Any, Self
@@ -14,6 +16,9 @@ from antiphon.errors import AntiphonError
 from antiphon.inference.scheduler import Lane
 from antiphon.think.llm import Message
 
+log = logging.getLogger(__name__)
+
+_CHECK_S = 3
 # Ollama loads a model at its first request, which can take most of a minute.
 _TIMEOUT = aiohttp.ClientTimeout(connect=5, sock_read=60)
 
@@ -36,17 +41,28 @@ class RemoteLLM:
         self._headers = {"Authorization": f"Bearer {key.strip()}"} if key else {}
         self._http: aiohttp.ClientSession | None = None  # needs the running loop
 
-    async def choose_only_model(self) -> None:
-        """For a user who named no model."""
+    async def check(self) -> None:
+        """At start-up. With no model named, take the server's only one.
+
+        A named model is trusted: its server may start later, and many take names that they don't list.
+        """
         try:
-            async with self._request("GET", "models") as response:
+            async with asyncio.timeout(_CHECK_S), self._request("GET", "models") as response:
                 names = [str(model["id"]) for model in (await response.json())["data"] or []]
+        except (AntiphonError, TimeoutError) as error:
+            fault = error if isinstance(error, AntiphonError) else self._fault("did not answer in time")
+            if not self.name:
+                raise fault from None
+            log.warning("Can't list the LLM's models. %s", fault)
+            return
         finally:
             await self.close()
-        if len(names) != 1:
-            listed = ", ".join(names[:10]) or "none"
+        listed = ", ".join(names[:10]) or "none"
+        if not self.name and len(names) != 1:
             raise AntiphonError(f"Choose a model at {self._shown} with --llm-model. It has: {listed}.")
-        self.name = names[0]
+        self.name = self.name or names[0]
+        if not {self.name, f"{self.name}:latest"} & set(names):
+            log.warning("%s does not list %s. Check --llm-model. It has: %s.", self._shown, self.name, listed)
 
     def start_chat(self) -> Self:
         return self

@@ -23,7 +23,8 @@ class WebRTCCall:
         )
 
     async def answer(self, offer: str, session: SessionChange) -> str:
-        await self._call.session.update(session)
+        self._call.session.update(session)
+        await self._call.session.load_voice()
         return await self._peer.answer(offer)
 
     async def run(self) -> None:
