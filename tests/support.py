@@ -38,7 +38,10 @@ def speech_folder():
 
 @functools.cache
 def default_voice():
-    return load_voice(DEFAULT_VOICE)
+    """Without its randomness, so that a test says the same thing on every run."""
+    voice = load_voice(DEFAULT_VOICE)
+    voice.model.config.noise_scale = voice.model.config.noise_w_scale = 0
+    return voice
 
 
 @functools.cache

@@ -11,7 +11,6 @@ from antiphon.errors import AntiphonError, first_line
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import huggingface_hub as hub
-from httpx2 import TransportError
 from huggingface_hub.errors import (
     HfHubHTTPError,
     HFValidationError,
@@ -21,6 +20,7 @@ from huggingface_hub.errors import (
 
 log = logging.getLogger(__name__)
 
+_NETWORK_ERROR = HfHubHTTPError.__bases__[0]  # of httpx or httpx2, whichever this version of the hub uses
 _MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
 
 
@@ -68,7 +68,7 @@ def _explain(error: BaseException) -> str:
         if status in (401, 403, 404):
             return f"the hub refused it ({status}). Check its spelling, or set HF_TOKEN if it is private."
         return f"the hub answered {status}. Try again later."
-    if isinstance(error, LocalEntryNotFoundError | OfflineModeIsEnabled | TransportError):
+    if isinstance(error, LocalEntryNotFoundError | OfflineModeIsEnabled | _NETWORK_ERROR):
         return "the hub can't be reached. Connect to the network once, or give the path of a local copy."
     return (
         f"{first_line(error)}. Make room in {hub.constants.HF_HUB_CACHE}, or set HF_HOME to another folder."
