@@ -101,13 +101,13 @@ async def test_an_openai_compatible_server_as_the_llm():
 @pytest.mark.parametrize("source", ["wheel", "git"])
 async def test_an_install_serves_the_page_and_a_call_outside_the_checkout(source, tmp_path):
     python = install(source, tmp_path)
-    question = synthesise("What is the capital of Italy?", SPEAK_RATE)
+    question = synthesise("What is the capital of France?", SPEAK_RATE)
     with running_agent(command=[python.with_name("antiphon")], cwd=tmp_path) as agent:
         async with aiohttp.ClientSession(agent.url, raise_for_status=True) as http:
             assert "static/main.js" in await (await http.get("/")).text()
             assert await (await http.get("/static/main.js")).text()
         async with Caller(agent.url) as caller:
-            assert "rome" in await answer_to(caller, question)
+            assert "paris" in await answer_to(caller, question)
 
 
 def install(source, folder):
