@@ -112,7 +112,7 @@ async def plugin():
 
 
 async def http():
-    async with mock_llm.http_server() as url:
+    with mock_llm.http_server() as url:
         await requests("--llm", url, "--llm-model", "mock")
 
 

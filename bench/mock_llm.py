@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
+import threading
 
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -19,9 +20,23 @@ async def reply(messages):
         yield word
 
 
-@contextlib.asynccontextmanager
-async def http_server():
-    """Gives the base URL."""
+@contextlib.contextmanager
+def background_loop():
+    """Gives a function that runs a coroutine on another thread's loop."""
+    loop = asyncio.new_event_loop()
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    try:
+        yield lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()
+
+
+@contextlib.contextmanager
+def http_server():
+    """Gives the base URL. It answers even while its owner waits for an agent to start."""
 
     async def complete(request):
         response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
@@ -33,7 +48,16 @@ async def http_server():
         await response.write(b"data: [DONE]\n\n")
         return response
 
+    async def list_models(request):
+        return web.json_response({"data": [{"id": "mock"}]})
+
     app = web.Application()
+    app.router.add_get("/v1/models", list_models)
     app.router.add_post("/v1/chat/completions", complete)
-    async with TestServer(app) as server:
-        yield str(server.make_url("/v1"))
+    with background_loop() as run:
+        server = TestServer(app)
+        run(server.start_server())
+        try:
+            yield str(server.make_url("/v1"))
+        finally:
+            run(server.close())

@@ -92,10 +92,9 @@ async def test_a_plugin_served_from_python_is_told_just_what_was_heard_before_an
 
 async def test_an_openai_compatible_server_as_the_llm():
     question = synthesise("Where is the station?", SPEAK_RATE)
-    async with mock_llm.http_server() as url:
-        with running_agent("--llm", url, "--llm-model", "mock") as agent:
-            async with Caller(agent.url) as caller:
-                assert (await answer_to(caller, question))[-4:] == ["where", "is", "the", "station"]
+    with mock_llm.http_server() as url, running_agent("--llm", url) as agent:
+        async with Caller(agent.url) as caller:
+            assert (await answer_to(caller, question))[-4:] == ["where", "is", "the", "station"]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -25,7 +25,7 @@ def silence_until_the_end(words, policy):
     ("text", "finality", "policy", "wait"),
     [
         ("What time is it?", 0.9, Policy(), 280),
-        ("A dark roast.", 0.65, Policy(), 440),
+        ("A dark roast.", 0.72, Policy(), 520),
         ("Set a timer for", 0.01, Policy(), 680),
         ("A mocha with.", 0.9, Policy(), 1200),
         ("And, um...", 0.9, Policy(), 1200),
@@ -50,7 +50,7 @@ def test_a_fresh_sound_holds_the_end_of_the_turn_but_a_lasting_one_does_not():
     hear(turns, SPEECH, 500)
     hear(turns, QUIET, 240)
     turns.transcribed(Transcript("Hello.", 1))
-    assert hear(turns, SOUND, 160) == []
+    assert hear(turns, SOUND, 800) == []
     assert hear(turns, SOUND, 20) == [Action.END]
 
 

@@ -10,7 +10,8 @@ from antiphon.listen.gate import Activity
 from antiphon.listen.stt import Transcript
 
 DRAFT_AFTER_MS = 60
-SOUND_IN_DOUBT_MS = 160  # by then Silero has confirmed it, if it is speech
+SOUND_IN_DOUBT_MS = 160  # by then Silero has usually confirmed it, if it is speech
+SOUND_HOLDS_TURN_MS = 800  # but in a noisy room it can miss whole words
 INSISTENT_MS = 800  # this much speech ends a reply, whatever the words
 RESUME_AFTER_MS = 240
 
@@ -65,7 +66,7 @@ class TurnTaker:
             return Hold.NONE
         if self._speech_ms:
             return Hold.PAUSE
-        return Hold.DUCK if self._sound_in_doubt else Hold.NONE
+        return Hold.DUCK if 0 < self._sound_ms <= SOUND_IN_DOUBT_MS else Hold.NONE
 
     def hear(self, activity: Activity) -> list[Action]:
         """Take one frame."""
@@ -93,10 +94,6 @@ class TurnTaker:
         return self.replying and self.policy.automatic and self.policy.interruptible
 
     @property
-    def _sound_in_doubt(self) -> bool:
-        return 0 < self._sound_ms <= SOUND_IN_DOUBT_MS
-
-    @property
     def _means_it(self) -> bool:
         if self.is_open or self._speech_ms >= INSISTENT_MS:
             return True
@@ -107,7 +104,7 @@ class TurnTaker:
             return []
         if self.replying and self.policy.automatic:
             if not self._means_it:
-                return self._close(Action.DISMISS, RESUME_AFTER_MS)
+                return self._close(Action.DISMISS, RESUME_AFTER_MS, SOUND_IN_DOUBT_MS)
             if not self.policy.interruptible:  # the turn waits for the end of the reply
                 return []
         actions = [] if self.is_open else [Action.OPEN]
@@ -120,15 +117,17 @@ class TurnTaker:
         if self.words.text and not self._drafted:
             self._drafted = True
             actions.append(Action.DRAFT)
-        return actions + (self._close(Action.END, self._wait_ms(self.words)) if self.policy.automatic else [])
+        if self.policy.automatic:
+            actions += self._close(Action.END, self._wait_ms(self.words), SOUND_HOLDS_TURN_MS)
+        return actions
 
     def _wait_ms(self, words: Transcript) -> float:
         if self.policy.fixed_wait_ms is not None:
             return self.policy.fixed_wait_ms
         return wait_ms(words, self.policy.language) * self.policy.patience
 
-    def _close(self, action: Action, after_ms: float) -> list[Action]:
-        if self.words is None or self.quiet_ms < after_ms or self._sound_in_doubt:
+    def _close(self, action: Action, after_ms: float, longest_sound_ms: int) -> list[Action]:
+        if self.words is None or self.quiet_ms < after_ms or 0 < self._sound_ms <= longest_sound_ms:
             return []
         self.reset()
         return [action]
