@@ -25,7 +25,7 @@ def silence_until_the_end(words, policy):
     ("text", "finality", "policy", "wait"),
     [
         ("What time is it?", 0.9, Policy(), 280),
-        ("A dark roast.", 0.72, Policy(), 520),
+        ("A dark roast.", 0.65, Policy(), 440),
         ("Set a timer for", 0.01, Policy(), 680),
         ("A mocha with.", 0.9, Policy(), 1200),
         ("And, um...", 0.9, Policy(), 1200),

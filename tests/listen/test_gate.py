@@ -30,3 +30,8 @@ def test_a_fan_that_starts_soon_counts_as_quiet():
 
 def test_speech_no_louder_than_the_noise_is_still_speech():
     assert classify((50, -30, 0), (30, -28, 0.95))[1][-15:] == [SPEECH] * 15
+
+
+def test_a_soft_last_consonant_is_speech_but_as_soft_a_sound_alone_is_not():
+    *_, consonant, sound = classify((50, -85, 0), (20, -13, 0.95), (5, -47, 0.95), (5, -47, 0))
+    assert (set(consonant), set(sound)) == ({SPEECH}, {QUIET})

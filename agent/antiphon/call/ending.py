@@ -10,8 +10,8 @@ import numpy as np
 from antiphon.listen.stt import Transcript
 
 # The wait falls as Whisper grows surer that a sentence has ended.
-_FINALITY = (0.05, 0.72, 0.82)
-_WAIT_MS = (680, 520, 280)
+_FINALITY = (0.05, 0.65, 0.82)
+_WAIT_MS = (680, 440, 280)
 SHORTEST_WAIT_MS = _WAIT_MS[-1]
 UNFINISHED_WAIT_MS = 1200
 

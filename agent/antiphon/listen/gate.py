@@ -7,9 +7,9 @@ from antiphon.audio.pcm import FRAME_MS, SILENT_DB, Samples, level_db
 
 SPEECH_ON, SPEECH_OFF, SPEECH_SURE = 0.5, 0.35, 0.8
 SILERO_LAG_MS = 240  # its probability falls about 100 ms after speech ends, and seldom this late
-BELOW_PEAK_DB = 30.0
-ABOVE_NOISE_DB = 10.0
-ABOVE_NOISE_IN_SPEECH_DB = 7.0
+# How far above the noise a frame must be, and how far below the voice's peak it may be, in dB.
+FOR_A_SOUND = (10.0, 30.0)
+WITHIN_SPEECH = (7.0, 37.0)  # a final "s" is that soft
 NO_SIGNAL_DB = -90.0
 ENOUGH_ROOM = 300 // FRAME_MS
 
@@ -49,5 +49,5 @@ class Gate:
         room = sorted(level for level in self._room if level > NO_SIGNAL_DB)
         noise = room[len(room) // 5] if len(room) >= ENOUGH_ROOM else NO_SIGNAL_DB
         noise = max(noise, min(self._levels))  # noise that Silero takes for speech never reaches `_room`
-        margin = ABOVE_NOISE_IN_SPEECH_DB if self._confirmed else ABOVE_NOISE_DB
-        return max(noise + margin, max(self._voice) - BELOW_PEAK_DB)
+        above_noise, below_peak = WITHIN_SPEECH if self._confirmed else FOR_A_SOUND
+        return max(noise + above_noise, max(self._voice) - below_peak)
