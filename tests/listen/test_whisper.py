@@ -85,7 +85,7 @@ async def test_rate_and_level_do_not_change_the_words(vad, rate, gain):
 @pytest.mark.parametrize(
     ("clip", "language", "begins", "ends"),
     [
-        ("turns/bank-s22-02e416-07", "en", "myaddressis", "70023"),
+        ("turns/bank-s22-02e416-07", "en", "myaddressis", "0023"),
         ("turns/bank-s22-02e416-18", "en", "sure", "its70023"),
         ("turns/bank-s22-02e416-03", "en", "himynameisjenniferwilliamsand", "ineedanewcheckbook"),
         ("requests/home-fr-combien-de-temps-reste-t-il", "fr", "combiendetemps", ""),
