@@ -112,3 +112,8 @@ async def test_noise_gives_no_words(vad, speech, clip):
 def test_a_wrong_setting_is_named(name, language, cause):
     with pytest.raises(AntiphonError, match=cause):
         Whisper(name, language)
+
+
+async def test_an_early_timestamp_does_not_repeat_the_last_words(vad, speech):
+    audio = np.pad(read_audio(speech / "turns/bank-s60-00d676-03.flac", LISTEN_RATE), (250, 0))
+    assert words_of(await listen(audio, default_whisper(), vad))[-3:] == ["between", "my", "accounts"]

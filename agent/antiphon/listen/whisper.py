@@ -68,7 +68,9 @@ class Whisper:
         # Whisper may stop at a pause as if the audio ended there.
         if 0 < search.covered_s < seconds - NEAR_THE_END_S and not (search.overran or search.out_of_room):
             unread = audio[round(search.covered_s * LISTEN_RATE) :]
-            return transcript + await self.transcribe(unread, lane, before=before + transcript.text)
+            rest = await self.transcribe(unread, lane, before=before + transcript.text)
+            if not _letters(transcript.text).endswith(_letters(rest.text)):  # or only the timestamp was early
+                return transcript + rest
         return transcript
 
     def encode(self, audio: Samples, window_s: float, options: RunOptions | None = None) -> Decoder:
@@ -88,8 +90,12 @@ class Whisper:
         return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability)
 
 
+def _letters(text: str) -> str:
+    return re.sub(r"\W", "", text.lower())
+
+
 def _repeats(text: str) -> int:
-    return len(_REPEAT.findall(re.sub(r"\W", "", text[-_RECENT_CHARACTERS:].lower())))
+    return len(_REPEAT.findall(_letters(text[-_RECENT_CHARACTERS:])))
 
 
 def _invented(search: Search) -> bool:
