@@ -1,11 +1,12 @@
 """Everything an operator can set: as an option, an `ANTIPHON_*` variable, or an argument of `serve`."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, IPvAnyAddress, SkipValidation, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from antiphon.errors import AntiphonError
+from antiphon.speak.voice import MOST_GUIDANCE, MOST_STEPS, Sampling
 from antiphon.think.plugin import Plugin
 
 # Told that it is an assistant, the small default model mostly apologises.
@@ -33,11 +34,29 @@ class Settings(BaseSettings):
     )
     context_tokens: int = Field(2048, ge=64, description="Keep at least this much of the conversation.")
     voice: str | None = Field(None, description="A name from `antiphon voices`, or a voice file.")
+    vibevoice_model: str = Field(
+        "microsoft/VibeVoice-Realtime-0.5B",
+        description="The model for VibeVoice voices: a hub name or a folder.",
+    )
+    solver: Literal["sde", "ode"] = Field(Sampling.solver, description="VibeVoice's solver: sde or ode.")
+    steps: int = Field(Sampling.steps, ge=1, le=MOST_STEPS, description="VibeVoice's solver steps a frame.")
+    guidance: float = Field(
+        Sampling.guidance, gt=0, le=MOST_GUIDANCE, description="How closely VibeVoice follows text and voice."
+    )
+    seed: int | None = Field(None, ge=0, description="Makes VibeVoice say the same text the same way.")
+    device: Literal["auto", "cpu", "cuda", "mps"] = Field(
+        "auto", description="Where the models run: auto, cpu, cuda, or mps for VibeVoice."
+    )
     language: str = Field("en", description="The language that callers speak, as a Whisper code.")
     instructions: str = Field(INSTRUCTIONS, description="The system prompt.")
     greeting: str | None = Field(None, description="What the agent says as a call begins.")
     max_calls: int = Field(8, ge=1, description="Refuse calls beyond this many at once.")
+    max_streams: int = Field(8, ge=1, description="Refuse speech without a call beyond this many at once.")
     ice_address: IPvAnyAddress | None = Field(None, description="Use only this local address for media.")
+
+    @property
+    def sampling(self) -> Sampling:
+        return Sampling(self.solver, self.steps, self.guidance, self.seed)
 
 
 def read_settings(**given: Any) -> Settings:

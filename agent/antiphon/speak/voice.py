@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Literal, Protocol, Self
 
 from antiphon.audio.pcm import Samples
 from antiphon.inference.scheduler import Lane
@@ -28,10 +28,29 @@ class Speech:
     words: tuple[Word, ...] = ()
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """How a diffusion model draws its audio. An engine of another kind takes no notice."""
+
+    solver: Literal["sde", "ode"] = "sde"
+    steps: int = 5
+    guidance: float = 1.5
+    seed: int | None = None
+
+
+MOST_STEPS = 50
+MOST_GUIDANCE = 10.0
+
+
 class Voice(Protocol):
     name: str
     language: str  # "en"
     rate: int
+    times_words: bool  # or its speech comes without words
+
+    def sampled(self, sampling: Sampling) -> Self:
+        """The same voice, drawn another way."""
+        ...
 
     def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
         """Speak text that is still arriving. Text is read and spoken only as stretches are asked for."""

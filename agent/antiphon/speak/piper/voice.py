@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from antiphon.inference.scheduler import Lane
 from antiphon.speak.piper.model import PiperModel
 from antiphon.speak.piper.phonemes import phonemize
 from antiphon.speak.piper.utterance import Utterance
-from antiphon.speak.voice import Speech
+from antiphon.speak.voice import Sampling, Speech
 from antiphon.speak.windows import Windows
 
 LEVEL_DB = -19.0  # of the louder half of any voice's speech
@@ -20,12 +21,17 @@ FEWEST_FRAMES = 8
 
 
 class PiperVoice:
+    times_words = True
+
     def __init__(self, name: str, language: str, model_file: Path) -> None:
         self.name = name
         self.language = language
         self.model = PiperModel(model_file)
         self.rate = self.model.config.sample_rate
         self.gain = self._measure_gain()
+
+    def sampled(self, sampling: Sampling) -> Self:
+        return self
 
     async def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
         utterance = Utterance(self.model, self.gain)
