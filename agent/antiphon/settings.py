@@ -6,7 +6,7 @@ from pydantic import Field, IPvAnyAddress, SkipValidation, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from antiphon.errors import AntiphonError
-from antiphon.speak.voice import MOST_GUIDANCE, MOST_STEPS, Sampling
+from antiphon.speak.voice import MOST_GUIDANCE, MOST_STEPS, Sampling, VoiceOptions
 from antiphon.think.plugin import Plugin
 
 # Told that it is an assistant, the small default model mostly apologises.
@@ -35,7 +35,7 @@ class Settings(BaseSettings):
     context_tokens: int = Field(2048, ge=64, description="Keep at least this much of the conversation.")
     voice: str | None = Field(None, description="A name from `antiphon voices`, or a voice file.")
     vibevoice_model: str = Field(
-        "microsoft/VibeVoice-Realtime-0.5B",
+        VoiceOptions.vibevoice_model,
         description="The model for VibeVoice voices: a hub name or a folder.",
     )
     solver: Literal["sde", "ode"] = Field(Sampling.solver, description="VibeVoice's solver: sde or ode.")
@@ -57,6 +57,12 @@ class Settings(BaseSettings):
     @property
     def sampling(self) -> Sampling:
         return Sampling(self.solver, self.steps, self.guidance, self.seed)
+
+    @property
+    def voice_options(self) -> VoiceOptions:
+        return VoiceOptions(
+            self.vibevoice_model, self.device, self.max_calls + self.max_streams, self.sampling
+        )
 
 
 def read_settings(**given: Any) -> Settings:

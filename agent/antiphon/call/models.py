@@ -3,19 +3,17 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Self
 
-from antiphon.errors import AntiphonError, first_line
+from antiphon.errors import loading
 from antiphon.inference.scheduler import Scheduler
 from antiphon.listen.silero import Silero
 from antiphon.listen.stt import STT
 from antiphon.listen.whisper import Whisper
-from antiphon.paths import cache_folder
 from antiphon.settings import Settings
-from antiphon.speak.catalogue import DEFAULT_VOICE, load_voice
-from antiphon.speak.voice import Voice
+from antiphon.speak.catalogue import default_voice, load_voice
+from antiphon.speak.voice import Voice, VoiceOptions
 from antiphon.think.llm import LLM
 from antiphon.think.load import is_local_model, load_llm
 
@@ -27,6 +25,7 @@ class Models:
     stt: STT
     llm: LLM
     voice: Voice
+    voice_options: VoiceOptions = field(default_factory=VoiceOptions)
     vad: Silero = field(default_factory=Silero)
     scheduler: Scheduler = field(default_factory=Scheduler)
     _other_voices: dict[str, Voice] = field(default_factory=dict)
@@ -36,7 +35,7 @@ class Models:
     def load(cls, settings: Settings) -> Self:
         """Download, convert and warm up whatever needs it."""
         stt, voice = load_speech_models(settings)
-        return cls(stt, load_language_model(settings), voice)
+        return cls(stt, load_language_model(settings), voice, settings.voice_options)
 
     def loaded_voice(self, name: str) -> Voice | None:
         return self.voice if name == self.voice.name else self._other_voices.get(name)
@@ -44,7 +43,7 @@ class Models:
     async def load_voice(self, name: str) -> Voice:
         async with self._loading:
             if name not in self._other_voices:
-                self._other_voices[name] = await asyncio.to_thread(load_voice, name)
+                self._other_voices[name] = await asyncio.to_thread(load_voice, name, self.voice_options)
         return self._other_voices[name]
 
     async def close(self) -> None:
@@ -54,8 +53,8 @@ class Models:
 
 
 def load_speech_models(settings: Settings) -> tuple[STT, Voice]:
-    voice = load_voice(settings.voice or DEFAULT_VOICE)
-    with _loading(settings.stt):
+    voice = load_voice(settings.voice or default_voice(settings.language), settings.voice_options)
+    with loading(settings.stt):
         stt = Whisper(settings.stt, settings.language)
     if voice.language != settings.language:
         log.warning(
@@ -66,24 +65,10 @@ def load_speech_models(settings: Settings) -> tuple[STT, Voice]:
 
 def load_language_model(settings: Settings) -> LLM:
     # A plug-in's traceback is its author's best help.
-    with _loading(settings.llm) if is_local_model(settings.llm) else contextlib.nullcontext():
+    with loading(settings.llm) if is_local_model(settings.llm) else contextlib.nullcontext():
         return load_llm(
             settings.llm,
             model=settings.llm_model,
             instructions=settings.instructions,
             kept_tokens=settings.context_tokens,
         )
-
-
-@contextlib.contextmanager
-def _loading(name: object) -> Iterator[None]:
-    """A model's files can be wrong in more ways than its loader foresees."""
-    try:
-        yield
-    except AntiphonError:
-        raise
-    except Exception as error:
-        raise AntiphonError(
-            f"Can't load {name} ({type(error).__name__}: {first_line(error)}). "
-            f"Choose another model, or if it has worked before, delete {cache_folder()}."
-        ) from error

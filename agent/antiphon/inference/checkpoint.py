@@ -1,6 +1,7 @@
 """A model folder in transformers' layout, read without torch."""
 
 import json
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -38,11 +39,17 @@ class Checkpoint:
     def __contains__(self, name: str) -> bool:
         return name in self._file_of
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._file_of)
+
     def __getitem__(self, name: str) -> Tensor:
+        return np.asarray(self.as_stored(name, "numpy"), np.float32)
+
+    def as_stored(self, name: str, framework: str) -> Any:
         if name not in self:
             raise self._damaged("the weights", f"{name} is missing")
-        with safe_open(self._file_of[name], "numpy") as file:
-            return np.asarray(file.get_tensor(name), np.float32)
+        with safe_open(self._file_of[name], framework) as file:
+            return file.get_tensor(name)
 
     def joined(self, *names: str) -> Tensor:
         """Projections of the same input, stacked into one."""

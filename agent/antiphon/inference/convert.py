@@ -17,10 +17,19 @@ log = logging.getLogger(__name__)
 def converted(source: Path, recipe: str, convert: Callable[[Path], None]) -> Path:
     """The folder that `convert` fills from the file or folder `source`.
 
-    `recipe` names the conversion and its version. The folder appears whole or not at all, whether the
-    process is killed or races another.
+    `recipe` names the conversion and its version.
     """
-    target = cache_folder() / f"{recipe}-{_fingerprint(source)}"
+
+    def fill(folder: Path) -> None:
+        log.info("Preparing a model, this once (%s)", recipe)
+        convert(folder)
+
+    return cached(f"{recipe}-{_fingerprint(source)}", fill)
+
+
+def cached(name: str, fill: Callable[[Path], None]) -> Path:
+    """A folder of the cache. It appears whole or not at all, even if a process is killed or races another."""
+    target = cache_folder() / name
     if target.is_dir():
         return target
     unfinished = target.with_name(f"{target.name}.unfinished")
@@ -28,11 +37,10 @@ def converted(source: Path, recipe: str, convert: Callable[[Path], None]) -> Pat
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"):
             if not target.is_dir():
-                log.info("Preparing a model, this once (%s)", recipe)
                 shutil.rmtree(unfinished, ignore_errors=True)
                 unfinished.mkdir()
                 try:
-                    convert(unfinished)
+                    fill(unfinished)
                     unfinished.rename(target)
                 finally:
                     shutil.rmtree(unfinished, ignore_errors=True)

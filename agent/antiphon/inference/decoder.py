@@ -27,14 +27,14 @@ class Decoder:
 
         past = [value for value in session.get_inputs() if value.name.startswith("past.")]
         _, heads, _, head_size = past[0].shape
-        buffers = _untouched_zeros((len(past), 1, heads, room, head_size))
+        buffers = untouched_zeros((len(past), 1, heads, room, head_size))
         self.cache = buffers.reshape(-1, 2, heads, room, head_size)  # layer, key or value, head, position
         for value, buffer in zip(past, buffers, strict=True):
             shared = OrtValue.ortvalue_from_numpy(buffer)
             self._binding.bind_ortvalue_input(value.name, shared)
             self._binding.bind_ortvalue_output(value.name.replace("past.", "present."), shared)
-        self._fixed = fixed or {}  # the binding borrows their memory
-        for name, tensor in self._fixed.items():
+        self.fixed = fixed or {}  # the binding borrows their memory
+        for name, tensor in self.fixed.items():
             self._binding.bind_cpu_input(name, tensor)
 
     def feed(self, tokens: Sequence[int], scored: int = 1) -> Tensor:
@@ -54,6 +54,13 @@ class Decoder:
         logits: Tensor = self._binding.get_outputs()[0].numpy()[0]
         return logits
 
+    def probe(self, tokens: Sequence[int], outputs: Sequence[str]) -> list[Tensor]:
+        """Append `tokens`, and give these other outputs of the graph."""
+        for name in outputs:
+            self._binding.bind_output(name)
+        self.feed(tokens)
+        return [value.numpy()[0] for value in self._binding.get_outputs()[-len(outputs) :]]
+
     def rewind(self, length: int) -> None:
         del self.tokens[length:]
 
@@ -64,6 +71,6 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next(differences, min(len(first), len(second)))
 
 
-def _untouched_zeros(shape: tuple[int, ...]) -> Tensor:
+def untouched_zeros(shape: tuple[int, ...]) -> Tensor:
     """Memory that costs nothing until written. numpy asks for huge pages, which a few tokens would fill."""
     return np.frombuffer(mmap.mmap(-1, math.prod(shape) * 4), np.float32).reshape(shape)

@@ -1,8 +1,10 @@
 """Models by name from the Hugging Face hub. What is already on disk costs no request."""
 
 import contextlib
+import http.client
 import logging
 import os
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,7 +26,7 @@ _NETWORK_ERROR = HfHubHTTPError.__bases__[0]  # of httpx or httpx2, whichever th
 _MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model.safetensors", "model-*.safetensors"]
 
 
-def fetch_model(name: str) -> Path:
+def fetch_model(name: str, *, with_tokenizer: bool = True) -> Path:
     """The folder of a model in transformers' layout, given that folder or a hub name."""
     folder = Path(name).expanduser()
     if not folder.is_dir():
@@ -34,7 +36,7 @@ def fetch_model(name: str) -> Path:
                 name, allow_patterns=_MODEL_FILES, ignore_patterns="*/*", local_files_only=offline
             ),
         )
-    for needed in ("config.json", "tokenizer.json", "*.safetensors"):
+    for needed in ["config.json", *["tokenizer.json"] * with_tokenizer, "*.safetensors"]:
         if not any(folder.glob(needed)):
             raise AntiphonError(f"{name} has no {needed}. Choose another, or save it anew with transformers.")
     return folder
@@ -47,6 +49,19 @@ def fetch_file(repository: str, path: str) -> Path:
         return hub.hf_hub_download(repository, path, local_files_only=offline)
 
     return _fetch(f"{repository}/{path}", download)
+
+
+def fetch_url(url: str, file: Path) -> None:
+    log.info("Downloading %s", url)
+    try:
+        with urllib.request.urlopen(url, timeout=30) as response:
+            content = response.read()
+    except (OSError, http.client.HTTPException) as error:
+        raise AntiphonError(
+            f"Can't download {url} ({first_line(error)}). Connect to the network once, "
+            "or give the path of a local copy."
+        ) from error
+    file.write_bytes(content)
 
 
 def _fetch(name: str, download: Callable[[bool], str]) -> Path:

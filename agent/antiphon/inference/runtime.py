@@ -16,13 +16,17 @@ __all__ = ["InferenceSession", "OrtValue", "RunOptions", "abandonable", "open_se
 MOST_THREADS = 8  # these models are small: more threads only wait for memory
 
 
-def open_session(graph: Path, *, threads: int | None = None) -> InferenceSession:
+def open_session(graph: Path, *, threads: int | None = None, in_bursts: bool = False) -> InferenceSession:
+    """`in_bursts` is for a graph that runs many times in a row, too briefly to wake threads for each."""
     options = SessionOptions()
     options.intra_op_num_threads = threads or min(_cores(), MOST_THREADS)
     options.log_severity_level = 3
     options.enable_mem_pattern = False  # shapes change at every step
     # A pool that spins on after its run takes the cores from the next model in the chain.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if in_bursts:
+        options.add_session_config_entry("session.intra_op.spin_duration_us", "1000")
+    else:
+        options.add_session_config_entry("session.force_spinning_stop", "1")
     return InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -6,13 +6,14 @@ never overlap. That also makes a step the only place where a model's state needs
 
 import asyncio
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar
 
 P = ParamSpec("P")
+A = TypeVar("A")
 T = TypeVar("T")
 
 
@@ -29,9 +30,21 @@ class Urgency(IntEnum):
     IDLE = auto()
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
+class Batch(Generic[A, T]):
+    """Work that is cheaper for several items at once. It gives a result for each, in order."""
+
+    work: Callable[[list[A]], Sequence[T]]
+    most: int
+
+
+_ALONE: Batch[Callable[[], Any], Any] = Batch(lambda works: [work() for work in works], most=1)
+
+
+@dataclass(eq=False)
 class _Step:
-    work: Callable[[], Any]
+    batch: Batch[Any, Any]
+    item: Any
     urgency: Callable[[], Urgency]
     result: asyncio.Future[Any]
 
@@ -60,20 +73,25 @@ class Scheduler:
         self._waiting = [step for step in self._waiting if not step.result.cancelled()]
         self._busy = bool(self._waiting)
         if self._waiting:
-            step = min(self._waiting, key=lambda step: step.urgency())
-            self._waiting.remove(step)
-            running = step.result.get_loop().run_in_executor(self._thread, step.work)
-            running.add_done_callback(functools.partial(self._finish, step))
+            by_urgency = sorted(self._waiting, key=lambda step: step.urgency())
+            batch, loop = by_urgency[0].batch, by_urgency[0].result.get_loop()
+            steps = [step for step in by_urgency if step.batch is batch][: batch.most]
+            for step in steps:
+                self._waiting.remove(step)
+            running = loop.run_in_executor(self._thread, batch.work, [step.item for step in steps])
+            running.add_done_callback(functools.partial(self._finish, steps))
 
-    def _finish(self, step: _Step, running: asyncio.Future[Any]) -> None:
+    def _finish(self, steps: list[_Step], running: asyncio.Future[Sequence[Any]]) -> None:
         error = running.exception()
-        if not step.result.cancelled():
+        for index, step in enumerate(steps):
+            if step.result.cancelled():
+                continue
             if error:
                 step.result.set_exception(error)
             else:
-                step.result.set_result(running.result())
-        # The task just woken runs first and queues its next step, so lesser work can't slip in between.
-        step.result.get_loop().call_soon(self._start_next)
+                step.result.set_result(running.result()[index])
+        # The tasks just woken run first and queue their next steps, so lesser work can't slip in between.
+        running.get_loop().call_soon(self._start_next)
 
 
 @dataclass(frozen=True)
@@ -85,6 +103,11 @@ class Lane:
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run one step of about 40 ms. Cancelling drops a waiting step, and lets a running one end."""
+        result: T = await self.join(_ALONE, functools.partial(work, *args, **kwargs))
+        return result
+
+    async def join(self, batch: Batch[A, T], item: A) -> T:
+        """Run one step together with the others that wait for this batch, when the most urgent is due."""
         result: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self.scheduler._submit(_Step(functools.partial(work, *args, **kwargs), self.urgency, result))
+        self.scheduler._submit(_Step(batch, item, self.urgency, result))
         return await result

@@ -42,6 +42,16 @@ MOST_STEPS = 50
 MOST_GUIDANCE = 10.0
 
 
+@dataclass(frozen=True)
+class VoiceOptions:
+    """What a VibeVoice preset needs besides itself."""
+
+    vibevoice_model: str = "microsoft/VibeVoice-Realtime-0.5B"
+    device: str = "auto"
+    streams: int = 1  # at once; any more wait
+    sampling: Sampling = Sampling()
+
+
 class Voice(Protocol):
     name: str
     language: str  # "en"

@@ -8,10 +8,10 @@ import numpy as np
 from antiphon.inference.checkpoint import Checkpoint
 from antiphon.inference.convert import converted
 from antiphon.inference.decoder import Decoder, shared_length
+from antiphon.inference.llama_shape import LlamaShape
 from antiphon.inference.runtime import InferenceSession, open_session
 from antiphon.think.context import find_move
 from antiphon.think.llama_graph import build_llama
-from antiphon.think.llama_shape import LlamaShape
 
 
 class LlamaContext(Decoder):

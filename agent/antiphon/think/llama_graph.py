@@ -6,7 +6,7 @@ import numpy as np
 
 from antiphon.inference.checkpoint import Checkpoint
 from antiphon.inference.graph import DecoderGraph
-from antiphon.think.llama_shape import LlamaShape
+from antiphon.inference.llama_shape import LlamaShape
 
 
 def build_llama(checkpoint: Checkpoint, shape: LlamaShape, folder: Path) -> None:
@@ -18,7 +18,7 @@ def build_llama(checkpoint: Checkpoint, shape: LlamaShape, folder: Path) -> None
         return graph.linear(x, checkpoint.joined(*(f"{name}.weight" for name in names)), bias)
 
     def norm(x: str, name: str) -> str:
-        epsilon = checkpoint.config["rms_norm_eps"]
+        epsilon = shape.epsilon
         return graph.op("SimplifiedLayerNormalization", x, checkpoint[f"{name}.weight"], epsilon=epsilon)
 
     def norm_each_head(x: str, name: str) -> str:

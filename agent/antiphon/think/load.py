@@ -5,9 +5,9 @@ import re
 
 from antiphon.inference.checkpoint import Checkpoint
 from antiphon.inference.download import fetch_model
+from antiphon.inference.llama_shape import llama_shape
 from antiphon.think.context import Context
 from antiphon.think.llama import LlamaContext
-from antiphon.think.llama_shape import llama_shape
 from antiphon.think.llm import LLM
 from antiphon.think.local import LocalLLM
 from antiphon.think.plugin import Plugin, PluginLLM, import_plugin
