@@ -1,36 +1,15 @@
-import shutil
-
 import numpy as np
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Checkpoint
-from antiphon.inference.download import fetch_model
 from antiphon.think.any_model import TransformersContext
 from antiphon.think.llama import LlamaContext
 from antiphon.think.load import load_local
 from antiphon.think.prompt import Prompter
-
-DEFAULT = "HuggingFaceTB/SmolLM2-360M-Instruct"
-LLAMA3_ROPE = {
-    "rope_type": "llama3",
-    "rope_theta": 500.0,
-    "factor": 8.0,
-    "low_freq_factor": 1.0,
-    "high_freq_factor": 4.0,
-    "original_max_position_embeddings": 32,
-}
-
-
-def chat(*texts):
-    roles = ["system", *["user", "assistant"] * len(texts)]
-    return [{"role": role, "content": text} for role, text in zip(roles, ["Be brief.", *texts], strict=False)]
-
-
-async def answer(chat, messages, lane):
-    return "".join([text async for text in chat.reply(messages, lane)])
+from tests.think.support import DEFAULT, DEVICES, LLAMA3_ROPE, answer, chat, logits_of
 
 
 @pytest.fixture(scope="module")
@@ -50,36 +29,6 @@ def fed(monkeypatch):
     return counts
 
 
-@pytest.fixture
-def random_model(tmp_path, monkeypatch):
-    """Saves a small model of any architecture, with the default model's tokenizer."""
-    monkeypatch.setenv("ANTIPHON_CACHE", str(tmp_path / "cache"))
-
-    def save(model_type, **changes):
-        sizes = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4}
-        sizes |= {
-            "num_key_value_heads": 2,
-            "head_dim": 16,
-            "vocab_size": 49152,
-            "max_position_embeddings": 1024,
-        }
-        torch.manual_seed(0)
-        model = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **sizes | changes)).eval()
-        for name, weight in model.named_parameters():
-            torch.nn.init.normal_(weight, mean=float("norm" in name), std=0.12)
-        model.save_pretrained(tmp_path / "model", max_shard_size="5MB")
-        for file in ("tokenizer.json", "tokenizer_config.json"):
-            shutil.copyfile(fetch_model(DEFAULT) / file, tmp_path / "model" / file)
-        return model, tmp_path / "model"
-
-    return save
-
-
-def logits_of(model, tokens):
-    with torch.inference_mode():
-        return model(torch.tensor([tokens])).logits[0].numpy()
-
-
 def test_the_default_model_matches_transformers(llm):
     messages = chat(
         "Why is the sky blue?", "Air scatters blue light more than it does red light.", "And sunsets?"
@@ -92,7 +41,7 @@ def test_the_default_model_matches_transformers(llm):
         ]
     )
     expected = logits_of(AutoModelForCausalLM.from_pretrained(DEFAULT, dtype=torch.float32), tokens)
-    context = llm.primed.fork()
+    context = llm.runner.primed.fork()
     context.reuse([])
     assert np.mean(context.feed(tokens, len(tokens)).argmax(-1) == expected.argmax(-1)) > 0.9
 
@@ -113,7 +62,7 @@ def test_the_default_model_matches_transformers(llm):
 )
 def test_each_architecture_matches_transformers_after_going_back(random_model, model_type, changes, path):
     model, folder = random_model(model_type, **changes)
-    context = load_local(str(folder), "Be brief.", 2048).primed.fork()
+    context = load_local(str(folder), "Be brief.", 2048).runner.primed.fork()
     assert type(context) is path
     tokens = [*context.tokens[:12], *range(500, 560)]
     context.reuse(tokens)
@@ -126,7 +75,7 @@ def test_each_architecture_matches_transformers_after_going_back(random_model, m
 def test_sliding_the_cache_gives_what_reading_again_would(random_model):
     """With one layer a token's key depends on nothing before it, so the two must agree exactly."""
     _, folder = random_model("llama", num_hidden_layers=1)
-    primed = load_local(str(folder), "", 2048).primed
+    primed = load_local(str(folder), "", 2048).runner.primed
     slid, fresh = primed.fork(), primed.fork()
     slid.feed(list(range(100, 600)), scored=0)
     wanted = [*primed.tokens, *range(250, 600)]
@@ -190,9 +139,10 @@ def test_a_template_that_wants_the_user_first_still_gets_the_instructions_and_th
     assert prompter.tokenizer.decode(tokens) == "[user: Be brief.][assistant: Welcome.][user: Hi]"
 
 
-async def test_the_real_model_answers_through_transformers_too(lane, monkeypatch):
+@pytest.mark.parametrize("device", DEVICES)
+async def test_the_real_model_answers_through_transformers_too(lane, monkeypatch, device):
     monkeypatch.setattr("antiphon.think.load.llama_shape", lambda config: None)
-    call = load_local(DEFAULT, "Be brief.", 2048).start_chat()
+    call = load_local(DEFAULT, "Be brief.", 2048, device).start_chat()
     assert "Paris" in await answer(call, chat("What is the capital of France?"), lane)
 
 
@@ -221,7 +171,7 @@ def test_a_template_that_opens_the_reasoning_has_it_closed(random_model):
 
 def test_any_model_keeps_its_cache_through_a_trim_until_its_positions_run_out(random_model):
     model, folder = random_model("gpt2", num_hidden_layers=1)
-    context = load_local(str(folder), "", 2048).primed.fork()
+    context = load_local(str(folder), "", 2048).runner.primed.fork()
     opening = list(context.tokens)
     context.feed(list(range(100, 600)), scored=0)
     wanted = [*opening, *range(250, 600)]

@@ -2,6 +2,7 @@
 
 import functools
 import importlib.util
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -12,6 +13,12 @@ from torch import Tensor
 F = TypeVar("F", bound=Callable[..., Any])
 
 SHORTEST_SPAN = 256
+
+# A voice may load on another thread while calls go on, and a process can record one graph at a time.
+_one_recording = threading.Lock()
+# All share the first one's memory, and none is ever freed: that would free cuBLAS's workspace under the
+# others, and spoil a recording that the garbage collector happened to run in.
+_graphs: list[torch.cuda.CUDAGraph] = []
 
 
 class Replayed:
@@ -26,21 +33,32 @@ class Replayed:
         self._device = device
         self._recordings: dict[Hashable, _Recording] = {}
 
+    @torch.inference_mode()
     def __call__(self, *inputs: Tensor, **constants: Hashable) -> Tensor:
         """Inputs may be on the host. The result is on the device."""
-        if self._device.type != "cuda":
+        if not _has_graphs(self._device):
             return self._step(*(tensor.to(self._device) for tensor in inputs), **constants)
         rows = len(inputs[0])
         padded = [_pad(tensor, _power_of_two(rows)) for tensor in inputs]
         key = (*(tensor.shape for tensor in padded), *constants.items())
         if recording := self._recordings.get(key):
-            return recording.replay(padded)[:rows].clone()  # graphs share their memory
-        buffers = [tensor.to(self._device, copy=True) for tensor in padded]
-        result = self._step(*buffers, **constants)  # recording runs nothing, and needs this as its warm-up
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=_memory_pool(), capture_error_mode="thread_local"):
-            self._recordings[key] = _Recording(graph, buffers, self._step(*buffers, **constants))
-        return result[:rows]
+            recording.replay(padded)
+        else:
+            recording = self._recordings[key] = self._record(padded, constants)
+        return recording.output[:rows].clone()
+
+    def _record(self, inputs: Sequence[Tensor], constants: dict[str, Hashable]) -> "_Recording":
+        with _one_recording:
+            buffers = [tensor.to(self._device, copy=True) for tensor in inputs]
+            # Recording runs nothing, and needs this as its warm-up. It also gives the output a place outside
+            # the shared memory, where another thread's graph could write over it.
+            output = self._step(*buffers, **constants).clone()
+            graph = torch.cuda.CUDAGraph()
+            pool = _graphs[0].pool() if _graphs else None
+            with torch.cuda.graph(graph, pool=pool, capture_error_mode="thread_local"):
+                output.copy_(self._step(*buffers, **constants))
+            _graphs.append(graph)
+        return _Recording(graph, buffers, output)
 
 
 @dataclass(frozen=True)
@@ -49,25 +67,30 @@ class _Recording:
     inputs: Sequence[Tensor]
     output: Tensor
 
-    def replay(self, inputs: Sequence[Tensor]) -> Tensor:
+    def replay(self, inputs: Sequence[Tensor]) -> None:
         for buffer, tensor in zip(self.inputs, inputs, strict=True):
             buffer.copy_(tensor, non_blocking=True)
         self.graph.replay()
-        return self.output
 
 
 def batch_sizes(most: int, device: torch.device) -> list[int]:
     """The sizes to warm up with, so that no stream has to wait for a recording."""
-    return (
-        [min(2**power, most) for power in range((most - 1).bit_length() + 1)]
-        if device.type == "cuda"
-        else [1]
-    )
+    powers = range((most - 1).bit_length() + 1) if _has_graphs(device) else [0]
+    return [min(1 << power, most) for power in powers]
 
 
 def span_for(length: int, room: int, device: torch.device) -> int:
-    """How much of a cache to attend over, to see `length` positions. Each span is a recording of its own."""
-    return min(max(_power_of_two(length), SHORTEST_SPAN), room) if device.type == "cuda" else length
+    """How much of a cache to attend over, to see `length` positions.
+
+    Each span is a recording of its own, and on MPS a compilation.
+    """
+    is_rounded = _has_graphs(device) or device.type == "mps"
+    return min(max(_power_of_two(length), SHORTEST_SPAN), room) if is_rounded else length
+
+
+def recorded_spans(room: int, device: torch.device) -> list[int]:
+    """The spans to warm up with."""
+    return sorted({span_for(size, room, device) for size in batch_sizes(room, device) if _has_graphs(device)})
 
 
 def fused(method: F) -> F:
@@ -85,14 +108,18 @@ def _compiled(method: Callable[..., Any]) -> Callable[..., Any]:
     if not importlib.util.find_spec("triton"):
         return method
     compiled = torch.compile(method)
-    # One method serves layers of many widths, and each is compiled for one stream and for several.
-    with_room: Callable[..., Any] = torch._dynamo.config.patch(recompile_limit=64)(compiled)
-    return with_room
+    settings = torch._dynamo.config.patch(
+        recompile_limit=64,  # one method serves layers of many widths, each for one stream and for several
+        specialize_int=True,  # two models' head counts and epsilons are constants, not inputs from the host
+        specialize_float=True,
+        suppress_errors=True,  # without a C compiler or a recent GPU, warn and run the method as it is
+    )
+    with_settings: Callable[..., Any] = settings(compiled)
+    return with_settings
 
 
-@functools.cache
-def _memory_pool() -> Any:
-    return torch.cuda.graph_pool_handle()
+def _has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
 
 
 def _power_of_two(number: int) -> int:

@@ -10,7 +10,9 @@ from transformers import AutoModelForCausalLM, DynamicCache
 
 from antiphon.inference.checkpoint import Checkpoint, Tensor
 from antiphon.inference.decoder import shared_length
+from antiphon.inference.weights import Weights
 from antiphon.think.context import find_move
+from antiphon.think.memory import enough_memory
 
 
 class TransformersContext:
@@ -30,20 +32,23 @@ class TransformersContext:
         )
 
     @classmethod
-    def load(cls, checkpoint: Checkpoint, room: int) -> Self:
-        model = AutoModelForCausalLM.from_pretrained(
-            checkpoint.folder, dtype=torch.float32, trust_remote_code=False
+    def load(cls, checkpoint: Checkpoint, room: int, device: str) -> Self:
+        model: Any = AutoModelForCausalLM.from_pretrained(
+            checkpoint.folder, dtype=Weights(checkpoint, device).dtype, trust_remote_code=False
         )
-        return cls(model, room)
+        with enough_memory():
+            return cls(model.to(device), room)
 
     @torch.inference_mode()
+    @enough_memory()
     def feed(self, tokens: Sequence[int], scored: int = 1) -> Tensor:
-        arguments = {self._cache_argument: self._cache}
+        arguments, device = {self._cache_argument: self._cache}, self._model.device
         if self._dropped:
-            arguments["position_ids"] = torch.arange(len(tokens))[None] + len(self.tokens) + self._dropped
-        output = self._model(torch.tensor([tokens]), use_cache=True, **arguments)
+            first = len(self.tokens) + self._dropped
+            arguments["position_ids"] = torch.arange(first, first + len(tokens), device=device)[None]
+        output = self._model(torch.tensor([tokens], device=device), use_cache=True, **arguments)
         self.tokens += tokens
-        logits: Tensor = output.logits[0, len(tokens) - scored :].numpy()
+        logits: Tensor = output.logits[0, len(tokens) - scored :].float().cpu().numpy()
         return logits
 
     def reuse(self, tokens: Sequence[int]) -> None:
@@ -57,6 +62,7 @@ class TransformersContext:
             self._cache.crop(kept - len(self.tokens))
             del self.tokens[kept:]
 
+    @enough_memory()
     def fork(self) -> Self:
         twin = copy.copy(self)
         twin.tokens, twin._cache = list(self.tokens), copy.deepcopy(self._cache)

@@ -1,6 +1,6 @@
 """What a local model remembers of a call."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol, Self
 
 from antiphon.inference.checkpoint import Tensor
@@ -21,6 +21,17 @@ class Context(Protocol):
         """Keep what can be kept of the cache. Afterwards it holds the start of `tokens`, and nothing else."""
 
     def fork(self) -> Self: ...
+
+
+def keep_reusable(cached: list[int], wanted: Sequence[int], slide: Callable[[slice, slice], None]) -> None:
+    """Cut `cached` down to the start of `wanted`. `slide` moves a stretch of the cache to a new place."""
+    if wanted[: len(cached)] == cached:  # nearly every step, and far quicker than finding a difference
+        return
+    if move := find_move(cached, wanted):
+        old, new = move
+        slide(old, new)
+        cached[new.start :] = cached[old]
+    del cached[shared_length(cached, wanted) :]
 
 
 def find_move(cached: Sequence[int], wanted: Sequence[int]) -> tuple[slice, slice] | None:

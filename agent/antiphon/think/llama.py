@@ -1,4 +1,4 @@
-"""The fast path: a Llama or Qwen style model on ONNX Runtime."""
+"""The fast path on a CPU: a Llama or Qwen style model on ONNX Runtime."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -7,10 +7,10 @@ import numpy as np
 
 from antiphon.inference.checkpoint import Checkpoint
 from antiphon.inference.convert import converted
-from antiphon.inference.decoder import Decoder, shared_length
+from antiphon.inference.decoder import Decoder
 from antiphon.inference.llama_shape import LlamaShape
 from antiphon.inference.runtime import InferenceSession, open_session
-from antiphon.think.context import find_move
+from antiphon.think.context import keep_reusable
 from antiphon.think.llama_graph import build_llama
 
 
@@ -33,9 +33,7 @@ class LlamaContext(Decoder):
         return twin
 
     def reuse(self, tokens: Sequence[int]) -> None:
-        if move := find_move(self.tokens, tokens):
-            self._slide(*move)
-        self.rewind(shared_length(self.tokens, tokens))
+        keep_reusable(self.tokens, tokens, self._slide)
 
     def _slide(self, old: slice, new: slice) -> None:
         # A key's position is a rotation of its two halves, so moving it is one more rotation.
@@ -47,4 +45,3 @@ class LlamaContext(Decoder):
             for keys, values in zip(layer_keys, layer_values, strict=True):  # a head fits the CPU's cache
                 keys[new] = keys[old] * cos + np.roll(keys[old], half, axis=-1) * sin
                 values[new] = values[old]
-        self.tokens[new.start :] = self.tokens[old]

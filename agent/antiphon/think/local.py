@@ -1,79 +1,80 @@
 """A model on this machine, with a key/value cache for each call."""
 
 from collections.abc import AsyncGenerator, Sequence
+from typing import Protocol
 
 from tokenizers.decoders import DecodeStream
 
 from antiphon.errors import AntiphonError
-from antiphon.inference.checkpoint import Tensor
 from antiphon.inference.scheduler import Lane
-from antiphon.think.context import Context
 from antiphon.think.llm import Message
 from antiphon.think.prompt import Prompter
 
 MOST_REPLY_TOKENS = 1024
-_TOKENS_PER_STEP = 24
 _LOOP_TOKENS = 16  # a small model that says this many tokens a third time will say them for ever
+
+
+class Cursor(Protocol):
+    """One call's way into the model. Each step finds its own place in the cache, so any may be the last."""
+
+    async def read(self, tokens: list[int], lane: Lane) -> None: ...
+
+    async def choose(self, tokens: list[int], lane: Lane) -> int:
+        """The likeliest token after these."""
+        ...
+
+
+class Runner(Protocol):
+    """How the calls share the model: in turns, or in batches."""
+
+    room: int
+
+    def prime(self, tokens: list[int]) -> None:
+        """Read, once, what every call starts from."""
+
+    def cursor(self) -> Cursor: ...
 
 
 class LocalLLM:
     takes_drafts = True
 
-    def __init__(self, name: str, prompter: Prompter, context: Context, instructions: str) -> None:
+    def __init__(self, name: str, prompter: Prompter, runner: Runner, instructions: str) -> None:
         self.name = name
         self.prompter = prompter
-        self.primed = context  # every call starts from a copy
-        opening = [Message(role="system", content=instructions), Message(role="user", content="Hello")]
-        context.feed(_fit(prompter, opening, context.room))
+        self.runner = runner
+        runner.prime(_fit(prompter, opening(instructions), runner.room))
 
     def start_chat(self) -> "LocalChat":
-        return LocalChat(self)
+        return LocalChat(self.prompter, self.runner)
 
     async def close(self) -> None:
         pass
 
 
 class LocalChat:
-    """Decoding is greedy. Each step finds its own place in the cache, so any step may be the last."""
-
-    def __init__(self, llm: LocalLLM) -> None:
-        self._llm = llm
-        self._context: Context | None = None
+    def __init__(self, prompter: Prompter, runner: Runner) -> None:
+        self._prompter = prompter
+        self._room = runner.room
+        self._cursor = runner.cursor()
 
     async def prepare(self, messages: Sequence[Message], lane: Lane) -> None:
-        await self._read(messages, lane, scored=0)
+        await self._cursor.read(await lane.run(_fit, self._prompter, messages, self._room), lane)
 
     async def reply(self, messages: Sequence[Message], lane: Lane) -> AsyncGenerator[str, None]:
-        prompter = self._llm.prompter
-        prompt, logits = await self._read(messages, lane, scored=1)
+        prompter = self._prompter
+        prompt = await lane.run(_fit, prompter, messages, self._room)
         reply: list[int] = []
         characters = DecodeStream(skip_special_tokens=True)
-        while (token := int(logits[-1].argmax())) not in prompter.end_tokens:
+        while (token := await self._cursor.choose(prompt + reply, lane)) not in prompter.end_tokens:
             reply.append(token)
             if text := characters.step(prompter.tokenizer, token):
                 yield text
-            if len(reply) >= _reply_room(self._llm.primed.room) or _loops(reply):
+            if len(reply) >= _reply_room(self._room) or _loops(reply):
                 return
-            logits = await self._catch_up(prompt + reply, lane, scored=1)
 
-    async def _read(self, messages: Sequence[Message], lane: Lane, scored: int) -> tuple[list[int], Tensor]:
-        prompt = await lane.run(_fit, self._llm.prompter, messages, self._llm.primed.room)
-        return prompt, await self._catch_up(prompt, lane, scored)
 
-    async def _catch_up(self, tokens: list[int], lane: Lane, scored: int) -> Tensor:
-        while (logits := await lane.run(self._step, tokens, scored)) is None:
-            pass
-        return logits
-
-    def _step(self, tokens: list[int], scored: int) -> Tensor | None:
-        """Read the next few tokens. Gives logits once all are read."""
-        context = self._context = self._context or self._llm.primed.fork()
-        context.reuse(tokens[:-1])
-        unread = tokens[len(context.tokens) :]
-        if len(unread) > _TOKENS_PER_STEP * 3 // 2:
-            context.feed(unread[:_TOKENS_PER_STEP], scored=0)
-            return None
-        return context.feed(unread, scored)
+def opening(instructions: str) -> list[Message]:
+    return [Message(role="system", content=instructions), Message(role="user", content="Hello")]
 
 
 def _reply_room(room: int) -> int:
