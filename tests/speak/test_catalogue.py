@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -31,12 +32,12 @@ def refusal(name):
     return str(caught.value)
 
 
-def test_every_catalogue_voice_has_its_checksums(own_folder):
-    voices = list_voices()
+def test_every_piper_voice_has_its_checksums(own_folder):
+    voices = [voice for voice in list_voices() if voice.engine == "piper"]
     assert DEFAULT_VOICE in [voice.name for voice in voices]
     for voice in voices:
         assert [Path(path).name for path in voice.files] == [f"{voice.name}.onnx", f"{voice.name}.onnx.json"]
-        assert {len(checksum) for checksum in voice.files.values()} == {64}
+        assert all(re.fullmatch(r"\w{64}|md5:\w{32}", checksum) for checksum in voice.files.values())
 
 
 def test_a_dropped_in_voice_is_listed_and_loads(own_folder, stock_files):

@@ -1,7 +1,7 @@
 """Text that is still arriving, as the token ids that the whole of it would give."""
 
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 
 import regex
 from tokenizers import Tokenizer
@@ -22,9 +22,10 @@ _STRAIGHT_QUOTES = str.maketrans("’“”", '\'""')
 class Words:
     """Reads no further than it is asked to. The last word ends with a newline."""
 
-    def __init__(self, text: AsyncIterator[str]) -> None:
+    def __init__(self, text: AsyncIterator[str], tidy: Callable[[str], str] = str) -> None:
         self.waiting: deque[str] = deque()
         self._text = text
+        self._tidy = tidy
         self._splitter = Splitter(_WORD)
         self._begun = self._ended = False
 
@@ -32,10 +33,10 @@ class Words:
         while len(self.waiting) < count and not self._ended:
             piece = await anext(self._text, None)
             if piece is None:
-                self.waiting.append(self._splitter.rest.rstrip() + "\n")
+                self.waiting.append(self._tidy(self._splitter.rest).rstrip() + "\n")
                 self._ended = True
             elif piece := piece if self._begun else piece.lstrip():
-                self.waiting += self._splitter.push(piece.translate(_STRAIGHT_QUOTES))
+                self.waiting += map(self._tidy, self._splitter.push(piece.translate(_STRAIGHT_QUOTES)))
                 self._begun = True
         return len(self.waiting) >= count
 

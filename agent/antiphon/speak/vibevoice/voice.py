@@ -25,6 +25,7 @@ MOST_FRAMES_A_TOKEN = 5
 SPARE_FRAMES = 24
 
 _UNREADABLE = regex.compile(r"[^\p{L}\p{M}\p{N}\p{P}\p{Sc}\s+=°]|[\\_*#{}]")
+_NEEDLESS_SPACE = regex.compile(r" +(?=[ .,;:!?]|$)")
 
 
 class VibeVoice:
@@ -51,15 +52,13 @@ class VibeVoice:
         return voice
 
     async def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
-        noise = self.engine.noise(self.sampling)
-        async with aclosing(_readable(text)) as readable:
-            words = Words(readable)
-            while await words.skip_to_sound():
-                passage = Passage(words, self._tokenizer, self._most_tokens)
-                async with aclosing(self._say(passage, noise, lane)) as frames:
-                    async for samples in frames:
-                        yield Speech(samples)
-                passage.return_unread()
+        words, noise = Words(text, _readable), self.engine.noise(self.sampling)
+        while await words.skip_to_sound():
+            passage = Passage(words, self._tokenizer, self._most_tokens)
+            async with aclosing(self._say(passage, noise, lane)) as frames:
+                async for samples in frames:
+                    yield Speech(samples)
+            passage.return_unread()
 
     async def _say(self, passage: Passage, noise: Noise, lane: Lane) -> AsyncGenerator[Samples, None]:
         count = 0
@@ -78,6 +77,6 @@ class VibeVoice:
                     return
 
 
-async def _readable(text: AsyncIterator[str]) -> AsyncGenerator[str, None]:
-    async for piece in text:
-        yield _UNREADABLE.sub(" ", piece)
+def _readable(word: str) -> str:
+    """The model can't read rare symbols, and has seen few gaps where one was."""
+    return _NEEDLESS_SPACE.sub("", _UNREADABLE.sub(" ", word))
