@@ -91,6 +91,7 @@ class Mouth:
     """Word number n, from 1, is a constant level of n / 100."""
 
     name, language, rate = "mouth", "en", SPEAK_RATE
+    times_words = True
     error = None
 
     async def speak(self, text, lane):

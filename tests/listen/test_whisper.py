@@ -38,7 +38,7 @@ def test_the_logits_match_transformers():
         expected = WhisperForConditionalGeneration.from_pretrained(whisper.name)(
             torch.tensor(LogMel(80)(audio, 3000).T[None]), decoder_input_ids=torch.tensor([tokens])
         ).logits[0]
-    decoder = whisper.encode(audio, 30)
+    decoder = whisper.network.encode(audio, 30)
     logits = np.concatenate([decoder.feed(tokens[:-1], len(tokens) - 1), decoder.feed(tokens[-1:])])
     assert np.corrcoef(logits.ravel(), expected.ravel())[0, 1] > 0.99
     assert logits[3:-2].argmax(-1).tolist() == expected[3:-2].argmax(-1).tolist()

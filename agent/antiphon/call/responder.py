@@ -41,6 +41,7 @@ class Responder:
         self._history = history
         self._announcer = announcer
         self._scheduler = models.scheduler
+        self._stt = models.stt
         self._chat = models.llm.start_chat()
         self._playout = Playout()
         self._tasks = Tasks()
@@ -120,7 +121,7 @@ class Responder:
 
     def _start(self, source: Source, messages: list[Message], timing: Timing) -> _Work:
         self._stop_work()
-        reply = Reply(source, self._session.voice, timing)
+        reply = Reply(source, self._session.voice, timing, self._stt)
         task = self._tasks.start(reply.produce(self._scheduler))
         self._work = _Work(reply, task, (messages, self._session.voice))
         return self._work

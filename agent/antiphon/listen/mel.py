@@ -6,25 +6,25 @@ from antiphon.audio.pcm import LISTEN_RATE, Samples
 from antiphon.inference.checkpoint import Tensor
 
 FRAMES_PER_SECOND = 100
-_HOP = LISTEN_RATE // FRAMES_PER_SECOND
+HOP = LISTEN_RATE // FRAMES_PER_SECOND
 _FFT = 400
 _FLOOR = 1e-10
 
 
 class LogMel:
     def __init__(self, bands: int) -> None:
-        self._window = np.hanning(_FFT + 1)[:-1].astype(np.float32)
-        self._filters = _slaney_filters(bands)
+        self.window = np.hanning(_FFT + 1)[:-1].astype(np.float32)
+        self.filters = _slaney_filters(bands)
 
     def __call__(self, audio: Samples, frames: int) -> Tensor:
         """The features of `audio` followed by silence, `frames` by bands."""
         padded = np.pad(np.pad(audio, (0, _FFT)), (_FFT // 2, 0), mode="reflect")
-        windows = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::_HOP][:frames]
-        spectrum = np.fft.rfft(windows * self._window)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, _FFT)[::HOP][:frames]
+        spectrum = np.fft.rfft(windows * self.window)
         power = np.square(spectrum.real) + np.square(spectrum.imag)
-        mel = np.full((frames, len(self._filters)), _FLOOR, np.float32)
+        mel = np.full((frames, len(self.filters)), _FLOOR, np.float32)
         # einsum stays out of BLAS, whose threads would spin on the cores that the encoder needs next.
-        mel[: len(power)] = np.einsum("tf,bf->tb", power, self._filters)
+        mel[: len(power)] = np.einsum("tf,bf->tb", power, self.filters)
         logs = np.log10(np.maximum(mel, _FLOOR))
         features: Tensor = (np.maximum(logs, logs.max() - 8) + 4) / 4
         return features

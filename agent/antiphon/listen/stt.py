@@ -1,10 +1,13 @@
 """What a speech-to-text engine has to do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 from antiphon.audio.pcm import Samples
 from antiphon.inference.scheduler import Lane
+
+Span = tuple[float, float]  # a start and an end, in seconds
 
 
 @dataclass(frozen=True)
@@ -25,5 +28,12 @@ class STT(Protocol):
         """Transcribe at most 30 s at 16 kHz.
 
         `before` is what the caller said up to this audio. A `guess` at its own text may only save time.
+        """
+        ...
+
+    async def align(self, words: Sequence[str], audio: Samples, lane: Lane) -> list[Span]:
+        """When each word sounds, as far as the audio gets with them: at most 7 s at 16 kHz.
+
+        Gives nothing if it can't tell, as when the audio does not say these words.
         """
         ...

@@ -1,26 +1,28 @@
 """Whisper on a window little longer than the speech, with the guards that this needs."""
 
-import math
 import re
 import statistics
+from collections.abc import Sequence
 
 import numpy as np
 
-from antiphon.audio.pcm import LISTEN_RATE, Samples, silence
+from antiphon.audio.pcm import LISTEN_RATE, Samples
 from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Checkpoint
-from antiphon.inference.convert import converted
-from antiphon.inference.decoder import Decoder
 from antiphon.inference.download import fetch_model
-from antiphon.inference.runtime import RunOptions, abandonable, open_session
 from antiphon.inference.scheduler import Lane
-from antiphon.listen.mel import FRAMES_PER_SECOND, LogMel
-from antiphon.listen.stt import Transcript
-from antiphon.listen.whisper_graph import build_whisper
-from antiphon.listen.whisper_search import DECODER_ROOM, NEAR_THE_END_S, Search, Vocabulary
+from antiphon.listen.stt import Span, Transcript
+from antiphon.listen.whisper_align import find_spans
+from antiphon.listen.whisper_network import (
+    FULL_WINDOW_S,
+    MOST_ALIGNED_TOKENS,
+    SHORTEST_WINDOW_S,
+    Network,
+    alignment_heads,
+)
+from antiphon.listen.whisper_onnx import OnnxNetwork
+from antiphon.listen.whisper_search import NEAR_THE_END_S, Search, Vocabulary
 
-SHORTEST_WINDOW_S = 8.0  # at 6 s telephone speech suffers, and below that Whisper loops
-FULL_WINDOW_S = 30.0
 MOST_CHARACTERS_A_SECOND = 28
 _LOOP = re.compile(r"(.{1,60}?)\1{2,}.{0,60}$", re.DOTALL)
 _REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
@@ -29,17 +31,21 @@ _MORE_THAN_PUNCTUATION = re.compile(r"[^\s.,;:!?…。，！？-]")
 
 
 class Whisper:
-    def __init__(self, name: str, language: str = "en") -> None:
+    def __init__(self, name: str, language: str = "en", device: str = "cpu") -> None:
         checkpoint = Checkpoint(fetch_model(name))
         if checkpoint.config.get("model_type") != "whisper":
             raise AntiphonError(f"{name} is not a Whisper model. Try --stt openai/whisper-base.")
         self.name = name
         self.vocabulary = Vocabulary(checkpoint, language)
-        graphs = converted(checkpoint.folder, "whisper-1", lambda folder: build_whisper(checkpoint, folder))
-        self._mel = LogMel(checkpoint.config["num_mel_bins"])
-        self._encoder = open_session(graphs / "encoder.onnx")
-        self._decoder = open_session(graphs / "decoder.onnx")
-        self.encode(silence(0), SHORTEST_WINDOW_S).feed(self.vocabulary.prompt)  # a first run is slow
+        self._can_align = bool(alignment_heads(checkpoint))
+        self.network: Network
+        if device == "cuda":
+            from antiphon.listen.whisper_batches import TorchNetwork
+
+            self.network = TorchNetwork(checkpoint, self.vocabulary, device)
+        else:
+            self.network = OnnxNetwork(checkpoint, self.vocabulary)
+        self.network.warm_up()
 
     async def transcribe(
         self, audio: Samples, lane: Lane, *, before: str = "", guess: str = ""
@@ -47,12 +53,8 @@ class Whisper:
         seconds = len(audio) / LISTEN_RATE
 
         async def search_in(window_s: float, before: str) -> Search:
-            with abandonable() as options:
-                decoder = await lane.run(self.encode, audio, window_s, options)
-            search = Search(decoder, self.vocabulary, seconds, MOST_CHARACTERS_A_SECOND * (seconds + 1))
-            await lane.run(search.begin, before, guess)
-            while not search.done:
-                await lane.run(search.advance)
+            search = Search(self.vocabulary, seconds, MOST_CHARACTERS_A_SECOND * (seconds + 1), before, guess)
+            await self.network.finish(search, audio, window_s, lane)
             return search
 
         search = await search_in(min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S), before)
@@ -73,12 +75,22 @@ class Whisper:
                 return transcript + rest
         return transcript
 
-    def encode(self, audio: Samples, window_s: float, options: RunOptions | None = None) -> Decoder:
-        """A decoder that attends to `audio`."""
-        mel = self._mel(audio, 2 * math.ceil(window_s * FRAMES_PER_SECOND / 2))
-        names = [output.name for output in self._encoder.get_outputs()]
-        encoded = self._encoder.run(names, {"mel": mel[None]}, options)
-        return Decoder(self._decoder, DECODER_ROOM, dict(zip(names, encoded, strict=True)))
+    async def align(self, words: Sequence[str], audio: Samples, lane: Lane) -> list[Span]:
+        if not (self._can_align and words):
+            return []
+        vocabulary = self.vocabulary
+        tokens = [*vocabulary.prompt[:-1], vocabulary.no_timestamps]
+        rows, lengths = [], [0] * len(words)  # of the tokens that have a sound
+        for index, word in enumerate(words):
+            for token in vocabulary.encode(word)[: MOST_ALIGNED_TOKENS - len(tokens)]:
+                if _MORE_THAN_PUNCTUATION.search(vocabulary.decode([token])):
+                    rows.append(len(tokens) - 1)
+                    lengths[index] += 1
+                tokens.append(token)
+        # Tokens that are given can't loop, so the window may be as short as the audio.
+        attention = await self.network.attention(tokens, audio, len(audio) / LISTEN_RATE + 0.5, lane)
+        read = max((index + 1 for index, length in enumerate(lengths) if length), default=0)
+        return await lane.run(find_spans, attention[:, [*rows, len(tokens) - 1]], lengths[:read], audio)
 
     def _read(self, search: Search) -> Transcript:
         if not re.search(r"\w", search.text) or _invented(search):

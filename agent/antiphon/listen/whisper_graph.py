@@ -95,6 +95,7 @@ def _build_decoder(graph: DecoderGraph, layers: _Layers) -> None:
         shape: list[int | str] = [1, heads, "audio", head_size]
         audio = [graph.input(f"audio.{part}.{index}", np.float32, shape) for part in "kv"]
         attended = graph.op("MultiHeadAttention", query, *audio, num_heads=heads)
+        graph.output(f"query.{index}", query)  # from which the times of words are found
         x = layers.add_projected(x, attended, f"{layer}.encoder_attn")
         x = layers.add_feed_forward(x, layer)
 

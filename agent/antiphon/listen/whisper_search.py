@@ -1,21 +1,20 @@
 """Choosing Whisper's tokens: greedy, with timestamps, one step at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from antiphon.errors import AntiphonError
 from antiphon.inference.checkpoint import Checkpoint, Tensor
-from antiphon.inference.decoder import Decoder
 
 SECONDS_PER_TIMESTAMP = 0.02
 NEAR_THE_END_S = 0.5  # Whisper, asked to go on from closer than this, repeats what it has said
 MOST_TOKENS = 220
 DECODER_ROOM = 256  # for those, the prompt and the context
 _CONTEXT_TOKENS = 24
-_TOKENS_PER_STEP = 16
 _FULL_STOPS = (".", "?", "!", "。", "？", "！")
 
 
@@ -34,19 +33,42 @@ class Vocabulary:
             )
         task = [f"<|{language}|>", "<|transcribe|>"] if multilingual else []
         self.end = special["<|endoftext|>"]
-        self.zero_time = special["<|notimestamps|>"] + 1
+        self.no_timestamps = special["<|notimestamps|>"]
+        self.zero_time = self.no_timestamps + 1
         self.no_speech = self.zero_time - 2
         self.said_before = special["<|startofprev|>"]
         self.prompt = [special[name] for name in ("<|startoftranscript|>", *task)] + [self.zero_time]
         self.full_stops = [tokens[0] for tokens in map(self.encode, _FULL_STOPS) if len(tokens) == 1]
         suppressed = checkpoint.settings("generation_config.json").get("suppress_tokens") or []
-        self.never = np.array([*suppressed, *range(self.end + 1, self.zero_time)])
+        self.allowed = np.isin(np.arange(self.end), suppressed, invert=True).astype(np.float32)
 
     def encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self._tokenizer.decode([token for token in tokens if token < self.end]))
+
+    def condense(self, probabilities: Any, allowed: Any, full_stops: Any, library: Any) -> Any:
+        """All that a search needs of the last axis, so that little has to leave a GPU.
+
+        `library` is numpy or torch, and the other arguments are its arrays.
+        """
+        text = probabilities[..., : self.end] * allowed
+        facts = [text.argmax(-1), library.amax(text, -1), text.sum(-1), text[..., full_stops].sum(-1)]
+        facts += [probabilities[..., self.end], probabilities[..., self.no_speech]]
+        return library.concatenate([library.stack(facts, -1), probabilities[..., self.zero_time :]], -1)
+
+
+_NO_SPEECH, _FIRST_TIME = 5, 6  # places in a condensed row
+
+
+@dataclass(frozen=True)
+class Feed:
+    """Tokens for the decoder, from position `at`. What follows those from `scored_from` on is wanted."""
+
+    at: int
+    tokens: list[int]
+    scored_from: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,19 +79,23 @@ class Choice:
 
 
 class Search:
-    """The decoding of one window."""
+    """The decoding of one window. A network runs its `feed` and has it `take` the result, until `done`."""
 
     def __init__(
-        self, decoder: Decoder, vocabulary: Vocabulary, seconds: float, most_characters: float
+        self, vocabulary: Vocabulary, seconds: float, most_characters: float, before: str, guess: str
     ) -> None:
         self.choices: list[Choice] = []
         self.covered_s = 0.0  # how far the last closing timestamp reached
         self.no_speech = 0.0
         self.done = False
-        self._decoder = decoder
         self._vocabulary = vocabulary
         self._seconds = seconds
         self._most_characters = most_characters
+        context = [vocabulary.said_before, *vocabulary.encode(before)[-_CONTEXT_TOKENS:]] if before else []
+        self._opening = len(context) + len(vocabulary.prompt)
+        self.feed = Feed(
+            0, context + vocabulary.prompt + vocabulary.encode(guess)[:MOST_TOKENS], len(context)
+        )
 
     @property
     def tokens(self) -> list[int]:
@@ -88,49 +114,40 @@ class Search:
     def out_of_room(self) -> bool:
         return len(self.choices) >= MOST_TOKENS
 
-    def begin(self, before: str, guess: str) -> None:
-        """Check the guess in one pass, and keep it as far as we would have chosen the same."""
-        vocabulary = self._vocabulary
-        context = [vocabulary.said_before, *vocabulary.encode(before)[-_CONTEXT_TOKENS:]] if before else []
-        prompt, guessed = vocabulary.prompt, vocabulary.encode(guess)[:MOST_TOKENS]
-        logits = self._decoder.feed([*context, *prompt, *guessed], scored=len(prompt) + len(guessed))
-        self.no_speech = float(_softmax(logits[0])[self._vocabulary.no_speech])
-        for row, token in zip(logits[len(prompt) - 1 :], [*guessed, None], strict=True):
-            if self._choose(row) != token or self.done:
+    def take(self, rows: Iterable[Tensor]) -> None:
+        """Condensed rows, of which a guess's last may be missing. It is kept as far as we choose the same."""
+        rows = iter(rows)
+        if not self.choices:
+            unchosen = [next(rows) for _ in self._vocabulary.prompt[1:]]
+            self.no_speech = float(unchosen[0][_NO_SPEECH])
+        for guessed, row in zip([*self.feed.tokens[self._opening :], None], rows, strict=False):
+            if self._choose(row) != guessed or self.done:
                 break
-        self._decoder.rewind(len(context) + len(prompt) + len(self.choices) - 1)
+        self.feed = Feed(self._opening + len(self.choices) - 1, [self.choices[-1].token])
 
-    def advance(self) -> None:
-        for _ in range(_TOKENS_PER_STEP):
-            if not self.done:
-                self._choose(self._decoder.feed([self.choices[-1].token])[0])
-
-    def _choose(self, logits: Tensor) -> int:
+    def _choose(self, row: Tensor) -> int:
         end, zero = self._vocabulary.end, self._vocabulary.zero_time
-        before, last = [zero, zero, *self.tokens][-2:]
+        word, word_weight, any_word, full_stop, end_weight = row[:_NO_SPEECH].tolist()
+        earliest = round(self.covered_s / SECONDS_PER_TIMESTAMP)
+        times = row[_FIRST_TIME + earliest :]
+        any_time = float(times.sum())
+        # Timestamps come in pairs, one closing and one opening, with text between.
+        before, last = [zero, zero, *(choice.token for choice in self.choices[-2:])][-2:]
         just_closed = last >= zero > before
-        logits[self._vocabulary.never] = -np.inf
-        logits[zero : zero + round(self.covered_s / SECONDS_PER_TIMESTAMP)] = -np.inf
-        if last >= zero:  # timestamps come in pairs, one closing and one opening, with text between
-            logits[slice(end) if just_closed else slice(zero, None)] = -np.inf
-        probabilities = _softmax(logits)
+        if just_closed:
+            word_weight = any_word = full_stop = 0.0
+        elif last >= zero:
+            any_time = 0.0
 
-        token = int(probabilities[:zero].argmax())
-        probability = float(probabilities[token])
-        if (any_time := float(probabilities[zero:].sum())) > probability:
-            token, probability = zero + int(probabilities[zero:].argmax()), any_time
+        token, weight = (int(word), word_weight) if word_weight >= end_weight else (end, end_weight)
+        if any_time > weight:
+            token, weight = zero + earliest + int(times.argmax()), any_time
             if not just_closed:
                 self.covered_s = (token - zero) * SECONDS_PER_TIMESTAMP
                 self.done = self.covered_s > self._seconds - NEAR_THE_END_S
         elif token == end and last < end:  # no timestamp at all: the text is for the whole window
             self.covered_s = self._seconds
-        full_stop = float(probabilities[self._vocabulary.full_stops].sum())
-        self.choices.append(Choice(token, math.log(probability), full_stop))
+        total = any_word + end_weight + any_time
+        self.choices.append(Choice(token, math.log(weight / total), full_stop / total))
         self.done = self.done or token == end or self.overran or self.out_of_room
         return token
-
-
-def _softmax(logits: Tensor) -> Tensor:
-    weights: Tensor = np.exp(logits - logits.max())
-    weights /= weights.sum()
-    return weights

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing
+from typing import Protocol
 
 from antiphon.audio.pcm import silence
 from antiphon.inference.scheduler import Lane
@@ -16,9 +17,25 @@ SETTLE_SECONDS = 0.3  # a dot that nothing follows for this long is a full stop,
 MOST_CHARACTERS = 80  # a long token is worked through as the voice needs it, not all at once
 
 
-async def narrate(tokens: AsyncIterator[str], voice: Voice, lane: Lane) -> AsyncGenerator[Speech, None]:
+class Timekeeper(Protocol):
+    """Finds the times of the written words."""
+
+    def expect(self, cues: Iterable[Cue]) -> str:
+        """Returns the text for the voice."""
+        ...
+
+    def time(self, speech: Speech) -> tuple[Word, ...]: ...
+
+    def rest(self) -> tuple[Word, ...]:
+        """Called once the voice has said everything."""
+        ...
+
+
+async def narrate(
+    tokens: AsyncIterator[str], voice: Voice, lane: Lane, timekeeper: Timekeeper | None = None
+) -> AsyncGenerator[Speech, None]:
     """Speak a reply while it is written. If `tokens` fails, its whole words are spoken before the error."""
-    captions = Captions()
+    captions = timekeeper or Captions()
     failure: Exception | None = None
 
     async def speakable(reader: Reader) -> AsyncGenerator[str, None]:
@@ -38,7 +55,7 @@ async def narrate(tokens: AsyncIterator[str], voice: Voice, lane: Lane) -> Async
         aclosing(voice.speak(text, lane)) as speeches,
     ):
         async for speech in speeches:
-            yield Speech(speech.samples, captions.time(speech.words))
+            yield Speech(speech.samples, captions.time(speech))
     if rest := captions.rest():
         yield Speech(silence(0), rest)
     if failure:
@@ -68,7 +85,6 @@ class Captions:
         self._end = 0.0
 
     def expect(self, cues: Iterable[Cue]) -> str:
-        """Returns the text for the voice."""
         text = ""
         for cue in cues:
             first, self._expected = self._expected, self._expected + _count(cue.spoken)
@@ -76,11 +92,11 @@ class Captions:
             text += cue.spoken
         return text
 
-    def time(self, spoken: Iterable[Word]) -> tuple[Word, ...]:
-        """The written words that start in these spoken ones. One that runs on ends with the last of them."""
+    def time(self, speech: Speech) -> tuple[Word, ...]:
+        """The written words that start in its spoken ones. One that runs on ends with the last of them."""
         words: list[Word] = []
         reach = 0  # where the last of `words` ends among the spoken characters
-        for word in spoken:
+        for word in speech.words:
             if self._timed < reach:
                 words[-1] = Word(words[-1].text, words[-1].start, word.end)
             self._timed += _count(word.text)
