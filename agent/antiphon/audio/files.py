@@ -1,10 +1,13 @@
 """Audio files."""
 
+from contextlib import closing
 from pathlib import Path
 
 import av
 import numpy as np
 
+from antiphon.audio.encode import Encoder
+from antiphon.audio.formats import FORMATS
 from antiphon.audio.pcm import Samples, silence
 from antiphon.errors import AntiphonError
 
@@ -23,8 +26,5 @@ def read_audio(path: Path, rate: int) -> Samples:
 
 
 def write_wav(path: Path, samples: Samples, rate: int) -> None:
-    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples)[None], format="flt", layout="mono")
-    frame.sample_rate = rate
-    with path.open("wb") as file, av.open(file, "w", format="wav") as container:
-        stream = container.add_stream("pcm_s16le", rate=rate, layout="mono")
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+    with path.open("wb") as file, closing(Encoder(file, FORMATS["wav"], rate)) as encoder:
+        encoder.write(samples)

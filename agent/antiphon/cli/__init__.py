@@ -9,11 +9,12 @@ import click
 import antiphon
 from antiphon.cli.options import given, setting_options
 from antiphon.cli.probe import probe
+from antiphon.cli.say import say
 from antiphon.errors import AntiphonError
 from antiphon.settings import Settings, read_settings
 
 
-@click.group(commands=[probe], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(commands=[probe, say], context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="antiphon")
 def commands() -> None:
     """A self-hosted voice agent. Every option is also a variable: --max-calls is ANTIPHON_MAX_CALLS."""
@@ -27,7 +28,7 @@ def serve(**options: Any) -> None:
 
 
 @commands.command()
-@setting_options("stt", "llm", "voice")
+@setting_options("stt", "llm", "voice", "language", "vibevoice_model", "device")
 def download(**options: Any) -> None:
     """Fetch and convert models ahead, for use offline."""
     from antiphon.call.models import load_language_model, load_speech_models
@@ -45,9 +46,11 @@ def voices() -> None:
     """List the voices."""
     from antiphon.speak.catalogue import DEFAULT_VOICE, list_voices
 
-    for entry in list_voices():
+    entries = list_voices()
+    width = max(len(entry.name) for entry in entries)
+    for entry in entries:
         default = "  (default)" if entry.name == DEFAULT_VOICE else ""
-        click.echo(f"{entry.name:28} {entry.engine:8} {entry.language:4} {entry.licence}{default}")
+        click.echo(f"{entry.name:{width}}  {entry.engine:9}  {entry.language:3}  {entry.licence}{default}")
 
 
 def main() -> None:

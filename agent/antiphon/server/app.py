@@ -1,5 +1,7 @@
 """The routes."""
 
+import functools
+
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
 
@@ -8,9 +10,13 @@ from antiphon.errors import AntiphonError
 from antiphon.paths import bundled
 from antiphon.server.access import add_security_headers, own_origin_only
 from antiphon.server.refusal import refusal
+from antiphon.server.speech import create_speech
+from antiphon.server.stream import stream, stream_config
+from antiphon.server.studio import LARGEST_TEXT_BYTES, Studio
 from antiphon.server.switchboard import Switchboard
 from antiphon.settings import Settings
 from antiphon.speak.catalogue import list_voices
+from antiphon.speak.voice import MOST_GUIDANCE, MOST_STEPS
 from antiphon.wire.events import RequestError, SessionChange, parse_session
 from antiphon.wire.peer import BadOffer
 
@@ -21,7 +27,11 @@ _OTHER_MODES = ("echo", "voice-changer")
 def make_app(models: Models, settings: Settings) -> web.Application:
     """The application takes over the models, and closes them when it is cleaned up."""
     routes = _Routes(models, settings)
-    app = web.Application(middlewares=[own_origin_only(settings.host)], client_max_size=LARGEST_REQUEST)
+    app = web.Application(
+        middlewares=[own_origin_only(settings.host)],
+        client_max_size=LARGEST_REQUEST,
+        handler_args={"max_line_size": LARGEST_TEXT_BYTES},  # /stream has its text in the query
+    )
     app.on_response_prepare.append(add_security_headers)
     app.on_cleanup.append(routes.close)
     app.add_routes(
@@ -31,6 +41,9 @@ def make_app(models: Models, settings: Settings) -> web.Application:
             web.get("/antiphon/info", routes.info),
             web.post("/v1/realtime/calls", routes.call),
             web.post("/v1/realtime/calls/{id}/hangup", routes.hang_up),
+            web.post("/v1/audio/speech", functools.partial(create_speech, routes.studio)),
+            web.get("/config", functools.partial(stream_config, routes.studio)),
+            web.get("/stream", functools.partial(stream, routes.studio)),
             web.get("/healthz", routes.alive),
             web.get("/readyz", routes.ready),
             web.get("/metrics", routes.metrics),
@@ -44,10 +57,13 @@ class _Routes:
         self._models = models
         self._settings = settings
         self._switchboard = Switchboard(models, settings)
+        self.studio = Studio(models, settings)
         self._metrics = CollectorRegistry()
         ProcessCollector(registry=self._metrics)
         active = Gauge("antiphon_calls_active", "Calls in progress", registry=self._metrics)
         active.set_function(lambda: len(self._switchboard.calls))
+        streams = Gauge("antiphon_streams_active", "Streams of speech without a call", registry=self._metrics)
+        streams.set_function(lambda: self.studio.streams)
 
     async def page(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(bundled("static") / "index.html")
@@ -55,12 +71,17 @@ class _Routes:
     async def info(self, request: web.Request) -> web.Response:
         models = self._models
         engines = {entry.name: (entry.language, entry.engine) for entry in list_voices()}
-        engines.setdefault(models.voice.name, (models.voice.language, "file"))
+        engine = "vibevoice" if (self._settings.voice or "").endswith(".pt") else "piper"
+        engines.setdefault(models.voice.name, (models.voice.language, engine))
         return web.json_response(
             {
                 "models": {"stt": models.stt.name, "llm": models.llm.name, "voice": models.voice.name},
                 "language": self._settings.language,
                 "instructions": self._settings.instructions,
+                "sampling": {
+                    "guidance": {"value": self._settings.guidance, "max": MOST_GUIDANCE},
+                    "steps": {"value": self._settings.steps, "max": MOST_STEPS},
+                },
                 "voices": [
                     {"name": name, "language": language, "engine": engine}
                     for name, (language, engine) in engines.items()
