@@ -17,7 +17,7 @@ function listeningStatus({ hasMicrophone, pushToTalk, muted }) {
   return muted ? "Muted" : "Listening";
 }
 
-function label(button, text, icon) {
+export function label(button, text, icon) {
   button.querySelector("span").textContent = text;
   button.querySelector("use").setAttribute("href", `#icon-${icon}`);
 }

@@ -18,7 +18,7 @@ export function percentile(values, percent) {
   return values.toSorted((a, b) => a - b)[Math.ceil((values.length * percent) / 100) - 1];
 }
 
-const milliseconds = (value) => (value === undefined ? ["–"] : [`${Math.round(value)}`, element("small", {}, " ms")]);
+export const milliseconds = (value) => (value === undefined ? ["–"] : [`${Math.round(value)}`, element("small", {}, " ms")]);
 
 function segment(key, duration) {
   const node = element("i", { className: key });

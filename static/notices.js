@@ -22,7 +22,7 @@ export function showNotice({ topic, message, remedy }, action) {
 
 export function clearNotice(topic) {
   const notice = shown.get(topic);
-  if (notice?.contains(document.activeElement)) byId("captions").focus();
+  if (notice?.contains(document.activeElement)) byId("notices").nextElementSibling.focus();
   notice?.remove();
   shown.delete(topic);
 }

@@ -69,3 +69,14 @@ export const nothingHeard = () =>
   new Problem("turn", "No words were heard", "Keep holding while you speak, and let go when you have finished.");
 
 export const agentFailed = ({ message }) => new Problem("turn", "Antiphon ran into a problem", message);
+
+const speech = (cause, remedy) => new Problem("speech", cause, remedy);
+
+export const speechRefused = ({ message }) => speech("The server is busy", message);
+
+export const speechFailed = ({ message }) => speech("Antiphon ran into a problem", message);
+
+export const speechDropped = () =>
+  speech("The speech was cut off", "Check your network and that Antiphon is running, then try again.");
+
+export const nothingToSay = () => speech("There is nothing to say", "Write some words. Code blocks and emoji are skipped.");

@@ -12,17 +12,19 @@ const LONGEST_REST = 14;
 const reducedMotion = matchMedia("(prefers-reduced-motion: reduce)");
 
 /** Shown before the first call: a phrase and its answer. `position` runs from 0 to 1. */
-function emblem(position, column) {
+function emblem(position, column, solo) {
   const phrase = (start, end) => {
     const through = (position - start) / (end - start);
     const syllables = 0.62 + 0.24 * Math.sin(column * 0.9) + 0.14 * Math.sin(column * 2.3);
     return through > 0 && through < 1 ? Math.sin(Math.PI * through) ** 0.45 * syllables : 0;
   };
-  return { user: phrase(0.04, 0.44), assistant: phrase(0.48, 0.96) };
+  const [first, second] = [phrase(0.04, 0.44), phrase(0.48, 0.96)];
+  return solo ? { assistant: first + second } : { user: first, assistant: second };
 }
 
 export class Score {
   #canvas;
+  #solo;
   #context;
   #inks;
   #cell;
@@ -35,8 +37,10 @@ export class Score {
   #meters = null;
   #timer;
 
-  constructor(canvas) {
+  /** In a solo the agent's voice has both sides of the line. */
+  constructor(canvas, { solo = false } = {}) {
     this.#canvas = canvas;
+    this.#solo = solo;
     this.#context = canvas.getContext("2d");
     const ink = (name) => getComputedStyle(canvas).getPropertyValue(`--${name}-note`);
     this.#inks = { user: ink("user"), assistant: ink("assistant"), rest: ink("rest") };
@@ -108,7 +112,8 @@ export class Score {
 
   #paintAll() {
     for (let column = 0; column < this.#columns; column++) {
-      this.#paint(column, this.#written ? this.#written[column] : emblem(column / this.#columns, column));
+      const levels = this.#written ? this.#written[column] : emblem(column / this.#columns, column, this.#solo);
+      this.#paint(column, levels);
     }
   }
 
@@ -120,7 +125,8 @@ export class Score {
     if (!levels) return;
     context.fillStyle = this.#inks.rest;
     context.fillRect(x, line, this.#note, this.#note);
-    for (const [voice, step] of Object.entries({ user: -this.#cell, assistant: this.#cell })) {
+    for (const [side, step] of Object.entries({ user: -this.#cell, assistant: this.#cell })) {
+      const voice = this.#solo ? "assistant" : side;
       context.fillStyle = this.#inks[voice];
       for (let row = Math.round(levels[voice] * this.#rows); row > 0; row--) {
         context.fillRect(x, line + row * step, this.#note, this.#note);

@@ -12,6 +12,13 @@ async function request(path, options, read) {
 /** The models in use, the default instructions and the voices on offer. */
 export const fetchInfo = () => request("antiphon/info", {}, (response) => response.json());
 
+/** Opens a stream of speech, whose text follows in messages. */
+export function openStream(query) {
+  const url = new URL(`stream?${new URLSearchParams(query)}`, document.baseURI);
+  url.protocol = url.protocol.replace("http", "ws");
+  return Object.assign(new WebSocket(url), { binaryType: "arraybuffer" });
+}
+
 /** Trades an SDP offer for the answer. */
 export function placeCall(offer, session, signal) {
   const body = new FormData();

@@ -1,31 +1,15 @@
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 import { Emitter } from "./emitter.js";
 import { listMicrophones } from "./microphone.js";
 import { recall, remember } from "./storage.js";
-
-const languageNames = new Intl.DisplayNames(["en"], { type: "language" });
-
-function languageName(code) {
-  try {
-    return languageNames.of(code.replaceAll("_", "-"));
-  } catch {
-    return code || "Other";
-  }
-}
-
-function voiceGroups(voices) {
-  const groups = Map.groupBy(voices, ({ language }) => languageName(language));
-  return [...groups].map(([label, members]) =>
-    element("optgroup", { label }, ...members.map(({ name }) => new Option(name, name))),
-  );
-}
+import { voiceGroups } from "./voices.js";
 
 /** The settings form. Emits "change" with the one setting that changed. */
 export class Settings extends Emitter {
   #fields = byId("settings-form").elements;
   #defaults = { microphone: "", pushToTalk: false };
   // Only departures from the defaults, so that a new default on the server reaches everyone else.
-  #chosen = recall();
+  #chosen = recall("settings");
   #voiceInCall = null;
 
   constructor() {
@@ -96,7 +80,7 @@ export class Settings extends Emitter {
   #keep(name, value) {
     if (value === this.#defaults[name]) delete this.#chosen[name];
     else this.#chosen[name] = value;
-    remember(this.#chosen);
+    remember("settings", this.#chosen);
     this.#renderVoice();
   }
 

@@ -1,18 +1,16 @@
 // Remembers the user's choices. Where the browser forbids storage, they last until the page closes.
 
-const KEY = "antiphon.settings";
-
-export function recall() {
+export function recall(form) {
   try {
-    return { ...JSON.parse(localStorage.getItem(KEY)) };
+    return { ...JSON.parse(localStorage.getItem(`antiphon.${form}`)) };
   } catch {
     return {};
   }
 }
 
-export function remember(choices) {
+export function remember(form, choices) {
   try {
-    localStorage.setItem(KEY, JSON.stringify(choices));
+    localStorage.setItem(`antiphon.${form}`, JSON.stringify(choices));
   } catch {
     // Nothing depends on it.
   }
