@@ -8,19 +8,19 @@ import time
 from dataclasses import dataclass
 
 import click
-import numpy as np
 import torch
 
 from antiphon.audio.pcm import SPEAK_RATE
 from antiphon.inference.checkpoint import Checkpoint
+from antiphon.inference.eight_bit import EightBitWeights
 from antiphon.inference.scheduler import Scheduler, Urgency
 from antiphon.inference.weights import Weights
 from antiphon.probe.caller import Caller
 from antiphon.probe.measures import percentile
 from antiphon.speak.catalogue import load_voice
-from antiphon.speak.vibevoice.engine import Engine
+from antiphon.speak.vibevoice.model import Model
 from antiphon.speak.vibevoice.preset import read_preset
-from antiphon.speak.voice import Sampling, VoiceOptions
+from antiphon.speak.voice import VoiceOptions
 from bench.agent import running_agent
 from bench.calls import peak_gb
 from bench.random_vibevoice import preset, random_checkpoint
@@ -139,25 +139,31 @@ async def call(device, streams):
 
 
 async def precision(device, streams):
-    """How far the first six frames are from float32's, with the same noise."""
-    sampling, checkpoint = Sampling(seed=0), Checkpoint(random_checkpoint())
+    """Each part's RMS error against float32, on the same input. A whole run on random weights is chaotic."""
+    checkpoint, slot, chance = Checkpoint(random_checkpoint()), torch.tensor([0]), torch.manual_seed(0)
+    tokens, latents = torch.randint(50_000, (1, 5), generator=chance), torch.randn(6, 1, 64, generator=chance)
+    conditions, noise = torch.randn(8, 2, 896, generator=chance), torch.randn(8, 6, 64, generator=chance)
 
-    async def window():
-        return [504, 22_014, 436, 6_167, 645]
+    def parts(weights):
+        model, voice = Model(weights, slots=1, room=512), read_preset(preset())
+        mix, guidance = model.head.schedule("sde", 5).mix.expand(8, -1, -1), torch.full([8], 1.5)
+        with weights.running():
+            model.start(0, voice)
+            return {
+                "stacks": model.read(slot, torch.tensor([voice.lengths]), tokens, slot + 5, span=512).float(),
+                "head": model.head.sample(conditions.to(weights.dtype), noise, mix, guidance),
+                "decoder": torch.cat([model.decode(slot, latent) for latent in latents]),
+            }
 
-    async def frames(engine):
-        with contextlib.closing(Scheduler()) as scheduler:
-            lane, noise = scheduler.lane(Urgency.PLAYING), engine.noise(sampling)
-            generated = engine.generate(window, read_preset(preset()), sampling, noise, lane)
-            async with contextlib.aclosing(generated):
-                return np.array([await anext(generated) for _ in range(6)])
-
-    exact = await frames(Engine(Weights(checkpoint, "cpu", torch.float32), 1))
-    for title, engine in [
-        ("As served", load(device, streams).engine),
-        ("bfloat16", Engine(Weights(checkpoint, "cpu", torch.bfloat16), 1)),
+    exact = parts(Weights(checkpoint, "cpu"))
+    for title, weights in [
+        ("8 bits", EightBitWeights(checkpoint)),
+        ("bfloat16", Weights(checkpoint, "cpu", torch.bfloat16)),
     ]:
-        print(f"{title}: {np.std(await frames(engine) - exact) / np.std(exact):.1%} RMS error")
+        errors = {
+            name: (value - exact[name]).std() / exact[name].std() for name, value in parts(weights).items()
+        }
+        print(f"{title}: {', '.join(f'{name} {error:.1%}' for name, error in errors.items())}")
 
 
 SCENARIOS = {scenario.__name__: scenario for scenario in (alone, together, call, precision)}

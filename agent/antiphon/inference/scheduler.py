@@ -103,7 +103,8 @@ class Lane:
 
     async def run(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run one step of about 40 ms. Cancelling drops a waiting step, and lets a running one end."""
-        result: T = await self.join(_ALONE, functools.partial(work, *args, **kwargs))
+        step: Callable[[], Any] = functools.partial(work, *args, **kwargs)
+        result: T = await self.join(_ALONE, step)
         return result
 
     async def join(self, batch: Batch[A, T], item: A) -> T:

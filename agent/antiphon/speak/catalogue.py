@@ -129,10 +129,10 @@ def _download(source: str, file: Path, checksum: str) -> None:
 
 def _check(file: Path, checksum: str, remedy: str) -> None:
     kind, _, expected = checksum.rpartition(":")
-    if kind == "git":
-        digest = hashlib.sha1(b"blob %d\0" % file.stat().st_size, usedforsecurity=False)
-    else:
-        digest = hashlib.new(kind or "sha256", usedforsecurity=False)
+    algorithm, header = (
+        ("sha1", b"blob %d\0" % file.stat().st_size) if kind == "git" else (kind or "sha256", b"")
+    )
+    digest = hashlib.new(algorithm, header, usedforsecurity=False)
     with file.open("rb") as stream:
         if hashlib.file_digest(stream, lambda: digest).hexdigest() != expected:
             raise AntiphonError(f"{file.name} fails its checksum. {remedy}")

@@ -52,7 +52,18 @@ def catalogue_on_loopback(monkeypatch, checksum, name="en-Tiny_man"):
 def test_the_catalogue_has_all_the_presets():
     presets = {entry.name: entry for entry in list_voices() if entry.engine == "vibevoice"}
     assert len(presets) == 25
-    assert {entry.language for entry in presets.values()} == set("de en es fr it ja ko nl pl pt".split())
+    assert {entry.language for entry in presets.values()} == {
+        "de",
+        "en",
+        "es",
+        "fr",
+        "it",
+        "ja",
+        "ko",
+        "nl",
+        "pl",
+        "pt",
+    }
     assert all(len(entry.files[f"{name}.pt"]) in (64, len("git:") + 40) for name, entry in presets.items())
     with pytest.raises(AntiphonError, match="names: en-Emma_woman"):
         load_voice("emma")

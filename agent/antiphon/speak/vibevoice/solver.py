@@ -30,7 +30,7 @@ def schedule(solver: str, steps: int, training_steps: int) -> Schedule:
         algorithm_type=_ALGORITHMS[solver],
     )
     scheduler.set_timesteps(steps)
-    x, noises, predictions = torch.eye(1 + 2 * steps).split([1, steps, steps])
+    x, noises, predictions = torch.eye(1 + 2 * steps).split_with_sizes([1, steps, steps])
     rows = []
     for timestep, noise, prediction in zip(scheduler.timesteps, noises, predictions, strict=True):
         x = scheduler.step(prediction[None], timestep, x, variance_noise=noise[None], return_dict=False)[0]

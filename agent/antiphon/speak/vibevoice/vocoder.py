@@ -37,7 +37,9 @@ class Vocoder:
 
     def __call__(self, latents: Tensor, slots: Tensor) -> Tensor:
         x, state = latents.to(self._state.dtype)[:, None], []
-        for layer, past in zip(self._layers, self._state[slots].split(self._sizes, 1), strict=True):
+        for layer, past in zip(
+            self._layers, self._state[slots].split_with_sizes(self._sizes, 1), strict=True
+        ):
             x, recent = layer(x, past.unflatten(1, (layer.memory, layer.channels)))
             state.append(recent.flatten(1))
         self._state[slots] = torch.cat(state, 1)
@@ -61,7 +63,7 @@ class _Convolution:
     @classmethod
     def upsampling(cls, weights: Weights, name: str) -> Self:
         """A transposed convolution two strides wide: this input and the last give `ratio` outputs."""
-        weight = weights.stored(f"{name}.weight").unflatten(2, (2, -1))
+        weight = torch.unflatten(weights.stored(f"{name}.weight"), 2, (2, -1))
         channels, _, _, ratio = weight.shape
         linear = weights.linear_from(
             lambda: weight.flip(2).permute(3, 1, 2, 0).reshape(-1, 2 * channels),
