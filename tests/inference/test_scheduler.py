@@ -64,13 +64,14 @@ async def test_steps_run_off_the_loop_and_their_errors_reach_only_their_owner(la
     assert await lane.run(threading.current_thread) is not threading.current_thread()
 
 
-async def test_waiting_steps_of_a_batch_run_together_up_to_its_size(scheduler):
+@pytest.mark.parametrize(("mixed", "expected"), [(True, [[5, 1, 3], [4]]), (False, [[5], [1, 3, 4]])])
+async def test_waiting_steps_of_a_batch_run_together_up_to_its_size(scheduler, mixed, expected):
     runs = []
-    batch = Batch(lambda items: runs.append(items) or [item * 10 for item in items], most=3)
+    batch = Batch(lambda items: runs.append(items) or [item * 10 for item in items], 3, mixed)
     idle, playing = scheduler.lane(Urgency.IDLE), scheduler.lane(Urgency.PLAYING)
     steps = [idle.run(int), *(idle.join(batch, item) for item in (1, 2, 3, 4)), playing.join(batch, 5)]
     tasks = [asyncio.create_task(step) for step in steps]
     await asyncio.sleep(0)
     tasks.pop(2).cancel()
     assert await asyncio.gather(*tasks) == [0, 10, 30, 40, 50]
-    assert runs == [[5, 1, 3], [4]]
+    assert runs == expected

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from antiphon.errors import loading
+from antiphon.inference.device import find_device
 from antiphon.inference.scheduler import Scheduler
 from antiphon.listen.silero import Silero
 from antiphon.listen.stt import STT
@@ -55,7 +56,7 @@ class Models:
 def load_speech_models(settings: Settings) -> tuple[STT, Voice]:
     voice = load_voice(settings.voice or default_voice(settings.language), settings.voice_options)
     with loading(settings.stt):
-        stt = Whisper(settings.stt, settings.language)
+        stt = Whisper(settings.stt, settings.language, _cuda_or_cpu(settings))
     if voice.language != settings.language:
         log.warning(
             "The voice %s is not made for %r. Choose one with --voice.", voice.name, settings.language
@@ -71,4 +72,11 @@ def load_language_model(settings: Settings) -> LLM:
             model=settings.llm_model,
             instructions=settings.instructions,
             kept_tokens=settings.context_tokens,
+            device=_cuda_or_cpu(settings),
+            calls=settings.max_calls,
         )
+
+
+def _cuda_or_cpu(settings: Settings) -> str:
+    """On a Mac, Whisper and the LLM keep their 8-bit CPU path."""
+    return "cuda" if find_device(settings.device) == "cuda" else "cpu"

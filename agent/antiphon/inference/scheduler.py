@@ -36,6 +36,7 @@ class Batch(Generic[A, T]):
 
     work: Callable[[list[A]], Sequence[T]]
     most: int
+    takes_less_urgent: bool = True  # right where a further item costs next to nothing
 
 
 _ALONE: Batch[Callable[[], Any], Any] = Batch(lambda works: [work() for work in works], most=1)
@@ -73,9 +74,12 @@ class Scheduler:
         self._waiting = [step for step in self._waiting if not step.result.cancelled()]
         self._busy = bool(self._waiting)
         if self._waiting:
-            by_urgency = sorted(self._waiting, key=lambda step: step.urgency())
+            urgency = {step: step.urgency() for step in self._waiting}
+            by_urgency = sorted(self._waiting, key=urgency.__getitem__)
             batch, loop = by_urgency[0].batch, by_urgency[0].result.get_loop()
             steps = [step for step in by_urgency if step.batch is batch][: batch.most]
+            if not batch.takes_less_urgent:
+                steps = [step for step in steps if urgency[step] == urgency[steps[0]]]
             for step in steps:
                 self._waiting.remove(step)
             running = loop.run_in_executor(self._thread, batch.work, [step.item for step in steps])

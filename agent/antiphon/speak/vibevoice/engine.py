@@ -46,8 +46,11 @@ class Engine:
             self.free_slots.put_nowait(slot)
         self._running = weights.running
         self._room = room
-        self._most = MOST_ON_A_CPU if self.device.type == "cpu" else slots
-        self._batch_for = functools.cache(lambda steps: Batch(self._step, self._most))
+        on_a_gpu = self.device.type != "cpu"
+        self._most = slots if on_a_gpu else MOST_ON_A_CPU
+        self._batch_for = functools.cache(
+            lambda steps: Batch(self._step, self._most, takes_less_urgent=on_a_gpu)
+        )
         self._read, self._sample, self._decode, self._advance = (
             Replayed(step, self.device)
             for step in (self.model.read, self.model.sample, self.model.decode, self.model.advance)
