@@ -113,8 +113,9 @@ def test_the_extension_chooses_the_format_and_speed_the_length(scribe, format):
         STORY.replace('"I', "“I").replace('"', "”").replace("'", "’"),
         STORY.replace(" ", "\xa0", 2).replace(" ", "\t"),
         STORY.replace("é", "e\u0301"),
+        f"\x1b[1;32m{STORY}\x1b[0m",
     ],
-    ids=["bom", "crlf", "cr", "blank-lines", "no-newline", "curly", "other-spaces", "decomposed"],
+    ids=["bom", "crlf", "cr", "blank-lines", "no-newline", "curly", "other-spaces", "decomposed", "colours"],
 )
 def test_a_file_as_people_save_it_gives_the_same_speech(scribe, monkeypatch, saved):
     monkeypatch.setattr("antiphon.cli.text_input.BLOCK_BYTES", 1)

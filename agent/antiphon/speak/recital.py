@@ -17,10 +17,12 @@ from antiphon.speak.narrate import MOST_CHARACTERS, narrate
 from antiphon.speak.text.script import Cue
 from antiphon.speak.voice import Speech, Voice, Word
 
+OPENING_SECONDS = 0.15
 RUNNING_LOW_SECONDS = 1.0
 LONGEST_WAIT_SECONDS = 1.0
 
-_TRAILING_BLANKS = re.compile(r"(?<![^\S\n])[^\S\n]++(?=\n)")
+# Blanks at the end of a line, and a terminal's colour codes.
+_UNSEEN = re.compile(r"(?<![^\S\n])[^\S\n]++(?=\n)|\x1b\[[\d;?]*+[A-Za-z]")
 
 
 class Recital:
@@ -61,8 +63,8 @@ class Recital:
         async for piece in text:
             if not self.characters:
                 self._began = self._last_audio = time.monotonic()
-            # What an editor does not show must not be heard either.
-            piece = unicodedata.normalize("NFC", _TRAILING_BLANKS.sub("", piece))
+            # Text that looks the same must sound the same.
+            piece = unicodedata.normalize("NFC", _UNSEEN.sub("", piece))
             for start in range(0, len(piece), MOST_CHARACTERS):
                 if start:
                     await asyncio.sleep(0)  # text with no sound in it gives the voice nothing to wait for
@@ -80,10 +82,10 @@ class Recital:
     def _urgency(self) -> Urgency:
         """Always after a call's turn, and after any audio that a call is about to need.
 
-        Among recitals, one whose listener would soon run out goes before one that is far ahead.
+        Among recitals, one that has yet to start or is starving goes first, and one that is far ahead last.
         """
         now = time.monotonic()
-        if now - self._last_audio > LONGEST_WAIT_SECONDS:
+        if self.seconds < OPENING_SECONDS or now - self._last_audio > LONGEST_WAIT_SECONDS:
             return Urgency.AHEAD
         return Urgency.CAPTION if self._silent_at - now < RUNNING_LOW_SECONDS else Urgency.IDLE
 
