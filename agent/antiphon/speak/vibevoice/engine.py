@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from antiphon.audio.pcm import Samples
-from antiphon.inference.replay import Replayed, batch_sizes, span_for
+from antiphon.inference.replay import Replayed, batch_sizes, recorded_spans, span_for
 from antiphon.inference.scheduler import Batch, Lane
 from antiphon.inference.weights import Weights
 from antiphon.speak.vibevoice.model import Model
@@ -87,12 +87,11 @@ class Engine:
             yield random.standard_normal((1 + sampling.steps, self.model.latent_size), np.float32)
 
     def warm_up(self, sampling: Sampling) -> None:
-        """Run each shape of step once. On CUDA that compiles and records it."""
-        spans = {span_for(length, self._room, self.device) for length in range(WINDOW + 1, self._room)}
-        for size in batch_sizes(self._most, self.device):
-            for span in sorted(spans) if self.device.type == "cuda" else [min(spans)]:
+        """Run each shape of step once. On CUDA that records it, and the rest reuse the largest's memory."""
+        noise, window = self.noise(sampling), [0] * WINDOW
+        for size in reversed(batch_sizes(self._most, self.device)):
+            for span in reversed(recorded_spans(self._room, self.device) or [2 * WINDOW]):
                 lengths = np.full((size, 3), span - WINDOW - 1)
-                noise, window = self.noise(sampling), [0] * WINDOW
                 self._step(
                     [_Stream(slot, sampling, noise, lengths[slot], None, window) for slot in range(size)]
                 )

@@ -2,6 +2,7 @@
 
 import functools
 
+import torch
 from tokenizers import Tokenizer
 
 from antiphon.errors import AntiphonError
@@ -24,10 +25,15 @@ def load_engine(options: VoiceOptions) -> tuple[Engine, Tokenizer]:
             f"Try --vibevoice-model {VoiceOptions.vibevoice_model}."
         )
     tokenizer = load_tokenizer(checkpoint)
-    engine = Engine(
-        EightBitWeights(checkpoint) if device == "cpu" else Weights(checkpoint, device), options.streams
-    )
-    engine.warm_up(options.sampling)
+    try:
+        weights = EightBitWeights(checkpoint) if device == "cpu" else Weights(checkpoint, device)
+        engine = Engine(weights, options.streams)
+        engine.warm_up(options.sampling)
+    except torch.OutOfMemoryError as error:
+        raise AntiphonError(
+            f"The GPU has no room for VibeVoice with {options.streams} streams. "
+            "Lower --max-calls or --max-streams, or use --device cpu."
+        ) from error
     return engine, tokenizer
 
 
