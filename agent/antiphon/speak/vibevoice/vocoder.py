@@ -40,7 +40,7 @@ class Vocoder:
         for layer, past in zip(
             self._layers, self._state[slots].split_with_sizes(self._sizes, 1), strict=True
         ):
-            x, recent = layer(x, past.unflatten(1, (layer.memory, layer.channels)))
+            x, recent = layer(x, past.view(-1, layer.memory, layer.channels))
             state.append(recent.flatten(1))
         self._state[slots] = torch.cat(state, 1)
         return x.flatten(1).float()
