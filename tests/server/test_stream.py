@@ -226,6 +226,14 @@ async def test_a_client_that_reads_nothing_holds_the_voice_back_and_is_dropped(
     assert len(drone.said) < 1000
 
 
+async def test_a_server_that_stops_does_not_wait_for_its_streams(serve, drone, until_streams):
+    client = await serve(drone)
+    socket = await client.ws_connect("/stream")
+    await until_streams(client, 1)
+    await client.app.shutdown()
+    assert [message.json()["event"] async for message in socket] == ["backend_request_received"]
+
+
 async def test_plain_http_is_pointed_to_the_other_route(serve, drone):
     response = await (await serve(drone)).get("/stream?text=Hi")
     assert (response.status, "/v1/audio/speech" in await response.text()) == (400, True)

@@ -33,6 +33,7 @@ def make_app(models: Models, settings: Settings) -> web.Application:
         handler_args={"max_line_size": LARGEST_TEXT_BYTES},  # /stream has its text in the query
     )
     app.on_response_prepare.append(add_security_headers)
+    app.on_shutdown.append(routes.studio.stop)
     app.on_cleanup.append(routes.close)
     app.add_routes(
         [
@@ -63,7 +64,7 @@ class _Routes:
         active = Gauge("antiphon_calls_active", "Calls in progress", registry=self._metrics)
         active.set_function(lambda: len(self._switchboard.calls))
         streams = Gauge("antiphon_streams_active", "Streams of speech without a call", registry=self._metrics)
-        streams.set_function(lambda: self.studio.streams)
+        streams.set_function(lambda: len(self.studio.streams))
 
     async def page(self, request: web.Request) -> web.FileResponse:
         return web.FileResponse(bundled("static") / "index.html")

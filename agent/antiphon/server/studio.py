@@ -5,6 +5,7 @@ import contextlib
 import logging
 import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
+from typing import Any
 
 from aiohttp import web
 
@@ -34,7 +35,7 @@ class BadText(AntiphonError):
 
 class Studio:
     def __init__(self, models: Models, settings: Settings) -> None:
-        self.streams = 0
+        self.streams: set[asyncio.Task[Any]] = set()
         self.default_voice = models.voice.name
         self.sampling = settings.sampling
         self._models = models
@@ -49,16 +50,21 @@ class Studio:
 
     @contextlib.contextmanager
     def place(self, request: web.Request) -> Iterator[None]:
-        if self.streams >= self._most_streams:
+        if len(self.streams) >= self._most_streams:
             raise Busy(f"All {self._most_streams} streams are in use. Try again, or raise --max-streams.")
         # The system would take minutes of audio for a client that reads none, and hide that it has stalled.
         if connection := request.get_extra_info("socket"):
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, SEND_BUFFER_BYTES)
-        self.streams += 1
+        self.streams.add(request.task)
         try:
             yield
         finally:
-            self.streams -= 1
+            self.streams.discard(request.task)
+
+    async def stop(self, app: web.Application) -> None:
+        """Or a server that is stopping would wait for its streams."""
+        for task in self.streams:
+            task.cancel()
 
     async def speak(
         self, text: str | AsyncIterator[str], name: str, sampling: Sampling, speed: float = 1.0
