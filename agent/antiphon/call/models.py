@@ -30,7 +30,7 @@ class Models:
     vad: Silero = field(default_factory=Silero)
     scheduler: Scheduler = field(default_factory=Scheduler)
     _other_voices: dict[str, Voice] = field(default_factory=dict)
-    _loading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _loads: dict[str, asyncio.Future[Voice]] = field(default_factory=dict)
 
     @classmethod
     def load(cls, settings: Settings) -> Self:
@@ -42,10 +42,20 @@ class Models:
         return self.voice if name == self.voice.name else self._other_voices.get(name)
 
     async def load_voice(self, name: str) -> Voice:
-        async with self._loading:
-            if name not in self._other_voices:
-                self._other_voices[name] = await asyncio.to_thread(load_voice, name, self.voice_options)
-        return self._other_voices[name]
+        """A thread can't be cancelled, so a load outlives whoever asked, and the next to ask joins it."""
+
+        def on_done(load: asyncio.Future[Voice]) -> None:
+            del self._loads[name]
+            if not load.exception():
+                self._other_voices[name] = load.result()
+
+        if voice := self.loaded_voice(name):
+            return voice
+        if name not in self._loads:
+            loop = asyncio.get_running_loop()
+            self._loads[name] = loop.run_in_executor(None, load_voice, name, self.voice_options)
+            self._loads[name].add_done_callback(on_done)
+        return await asyncio.shield(self._loads[name])
 
     async def close(self) -> None:
         await self.llm.close()

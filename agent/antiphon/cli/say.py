@@ -85,7 +85,8 @@ def _settings(
     voice = match_speaker(speaker_name, names) if speaker_name else None
     aliases = {"vibevoice_model": model_path, "guidance": cfg_scale, "voice": voice}
     settings = read_settings(**given(aliases) | given(options))
-    defaults = {"solver": "ode" if as_script else None, "voice": DEFAULT_PRESET if model_path else None}
+    names_a_model = model_path or options["vibevoice_model"]
+    defaults = {"solver": "ode" if as_script else None, "voice": DEFAULT_PRESET if names_a_model else None}
     unset = given(defaults).keys() - settings.model_fields_set
     return settings.model_copy(update={name: defaults[name] for name in unset})
 

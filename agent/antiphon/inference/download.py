@@ -28,17 +28,24 @@ _MODEL_FILES = ["*.json", "*.jinja", "*.txt", "*.model", "model.safetensors", "m
 
 def fetch_model(name: str, *, with_tokenizer: bool = True) -> Path:
     """The folder of a model in transformers' layout, given that folder or a hub name."""
+    needed = ["config.json", *["tokenizer.json"] * with_tokenizer, "*.safetensors"]
+
+    def missing(folder: Path) -> list[str]:
+        return [pattern for pattern in needed if not any(folder.glob(pattern))]
+
+    def download(offline: bool) -> str:
+        found = hub.snapshot_download(
+            name, allow_patterns=_MODEL_FILES, ignore_patterns="*/*", local_files_only=offline
+        )
+        if offline and missing(Path(found)):  # as after `fetch_file` of one of its files
+            raise LocalEntryNotFoundError(name)
+        return found
+
     folder = Path(name).expanduser()
     if not folder.is_dir():
-        folder = _fetch(
-            name,
-            lambda offline: hub.snapshot_download(
-                name, allow_patterns=_MODEL_FILES, ignore_patterns="*/*", local_files_only=offline
-            ),
-        )
-    for needed in ["config.json", *["tokenizer.json"] * with_tokenizer, "*.safetensors"]:
-        if not any(folder.glob(needed)):
-            raise AntiphonError(f"{name} has no {needed}. Choose another, or save it anew with transformers.")
+        folder = _fetch(name, download)
+    if absent := missing(folder):
+        raise AntiphonError(f"{name} has no {absent[0]}. Choose another, or save it anew with transformers.")
     return folder
 
 

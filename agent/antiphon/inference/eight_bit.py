@@ -20,7 +20,7 @@ from antiphon.inference.graph import Graph
 from antiphon.inference.runtime import open_session
 from antiphon.inference.weights import Linear, Weights
 
-# Smaller layers stay exact. They are a model's first and last, where rounding would be heard.
+# Smaller layers stay exact. They cost little, and the last, which make the samples, are among them.
 FEWEST_WEIGHTS = 100_000
 
 _Layer = tuple[Callable[[], Tensor], Tensor | None]

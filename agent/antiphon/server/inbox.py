@@ -47,6 +47,7 @@ class Inbox:
             else:
                 await self._wait()
         if self._fault:
+            yield " "  # the last word is whole
             raise self._fault
 
     def _add(self, text: str) -> None:

@@ -73,7 +73,7 @@ class Studio:
         models = self._models
         name = name if name and self.has_voice(name) else self.default_voice
         try:
-            voice = models.loaded_voice(name) or await models.load_voice(name)
+            voice = await models.load_voice(name)
             recital = Recital(voice.sampled(sampling), models.scheduler, speed)
             async with contextlib.aclosing(recital.audio(text)) as audio:
                 async for samples in audio:

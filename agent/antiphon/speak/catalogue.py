@@ -4,6 +4,7 @@ import difflib
 import hashlib
 import logging
 import re
+import threading
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -24,7 +25,11 @@ log = logging.getLogger(__name__)
 DEFAULT_VOICE = "en_US-bryce-medium"
 
 _SUFFIXES = (".onnx", ".pt")
-_PRESET_LANGUAGES = {"in": "en", "jp": "ja", "kr": "ko", "sp": "es"}  # other prefixes are language codes
+# By the prefix of a preset's name. With any other it is English.
+_PRESET_LANGUAGES = {"jp": "ja", "kr": "ko", "sp": "es"} | {
+    code: code for code in ("de", "es", "fr", "it", "ja", "ko", "nl", "pl", "pt", "zh")
+}
+_one_preset = threading.Lock()  # or two that load at once would each build the engine
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,7 @@ def load_voice(name_or_file: str, options: VoiceOptions | None = None) -> Voice:
         return PiperVoice(entry.name, entry.language, file)
     from antiphon.speak.vibevoice.voice import VibeVoice  # torch takes seconds
 
-    with loading(options.vibevoice_model):
+    with _one_preset, loading(options.vibevoice_model):
         return VibeVoice(entry.name, entry.language, file, options)
 
 
@@ -90,8 +95,7 @@ def _describe(file: Path) -> VoiceEntry:
 
 
 def _preset(name: str, licence: str, source: str, checksum: str) -> VoiceEntry:
-    prefix = name[:2] if re.match("[a-z]{2}-", name) else "en"
-    language = _PRESET_LANGUAGES.get(prefix, prefix)
+    language = _PRESET_LANGUAGES.get(name.partition("-")[0], "en")
     return VoiceEntry(name, "vibevoice", language, licence, source, {f"{name}.pt": checksum})
 
 

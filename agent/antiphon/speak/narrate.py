@@ -32,15 +32,19 @@ class Timekeeper(Protocol):
 
 
 async def narrate(
-    tokens: AsyncIterator[str], voice: Voice, lane: Lane, timekeeper: Timekeeper | None = None
+    tokens: AsyncIterator[str],
+    voice: Voice,
+    lane: Lane,
+    timekeeper: Timekeeper | None = None,
+    script: Script | None = None,
 ) -> AsyncGenerator[Speech, None]:
     """Speak a reply while it is written. If `tokens` fails, its whole words are spoken before the error."""
     captions = timekeeper or Captions()
+    script = script or Script(voice.language)
     failure: Exception | None = None
 
     async def speakable(reader: Reader) -> AsyncGenerator[str, None]:
         nonlocal failure
-        script = Script(voice.language)
         try:
             async with aclosing(_read_cues(reader, script)) as batches:
                 async for cues in batches:

@@ -14,7 +14,7 @@ from antiphon.audio.resample import Resampler
 from antiphon.audio.tempo import Tempo
 from antiphon.inference.scheduler import Scheduler, Urgency
 from antiphon.speak.narrate import MOST_CHARACTERS, narrate
-from antiphon.speak.text.script import Cue
+from antiphon.speak.text.script import Cue, Script
 from antiphon.speak.voice import Speech, Voice, Word
 
 OPENING_SECONDS = 0.15
@@ -51,12 +51,19 @@ class Recital:
 
     async def _stretches(self, text: AsyncIterator[str]) -> AsyncGenerator[Samples, None]:
         resampler, tempo = Resampler(self._voice.rate, SPEAK_RATE), Tempo(self._speed, SPEAK_RATE)
-        async with (
-            aclosing(self._take(text)) as tokens,
-            aclosing(narrate(tokens, self._voice, self._lane, _Untimed())) as narration,
-        ):
-            async for speech in narration:
-                yield tempo.push(resampler.push(speech.samples))
+        while True:
+            script = Script(self._voice.language)
+            async with (
+                aclosing(self._take(text)) as tokens,
+                aclosing(narrate(tokens, self._voice, self._lane, _Untimed(), script)) as narration,
+            ):
+                async for speech in narration:
+                    yield tempo.push(resampler.push(speech.samples))
+            # In a text that somebody wrote, a stray ``` or <think> must not silence all that follows.
+            if not (rest := script.unclosed):
+                break
+            text = _whole(rest)
+            self.characters -= len(rest)
         yield np.concatenate([tempo.push(resampler.flush()), tempo.flush()])
 
     async def _take(self, text: AsyncIterator[str]) -> AsyncGenerator[str, None]:

@@ -14,22 +14,23 @@ from tests.speak.vibevoice.reference import CASES, REFERENCE, Case
 
 DEVICES = [device for device in ("cpu", "cuda", "mps") if getattr(torch, device).is_available()]
 SLOTS = 5
+ROOM = 2048 + max(case["frames"] + case["text_tokens"] for case in CASES.values()) // 8 * 8
 
 
 class Watched(Engine):
-    """Keeps each frame's conditions and latent, under its stream's noise."""
+    """Keeps each frame's conditions and latent, by the identity of its stream's sampling."""
 
     def __init__(self, device):
-        super().__init__(Weights(Checkpoint(REFERENCE), device, torch.float32), SLOTS)
+        super().__init__(Weights(Checkpoint(REFERENCE), device, torch.float32), SLOTS, ROOM)
         self.seen = defaultdict(list)
-        self.batches = []
+        self.batches = []  # keeps those samplings alive
         sample = self._sample
 
         def watch(slots, *rest):
             conditions = self.model._conditions[slots].cpu()
             latents = sample(slots, *rest)
             for stream, pair, latent in zip(self.batches[-1], conditions, latents.cpu(), strict=True):
-                self.seen[stream.noise].append((*pair, latent))
+                self.seen[id(stream.sampling)].append((*pair, latent))
             return latents
 
         self._sample = watch
@@ -46,11 +47,12 @@ def engine(request):
 
 async def check(engine, lane, name, **how):
     case = Case(name)
-    noise = case.noise()
-    frames = [frame async for frame in case.generate(engine, lane, noise=noise, **how)]
+    frames = [frame async for frame in case.generate(engine, lane, **how)]
     assert len(frames) == case.facts["frames"]
     for part, rows in zip(
-        ("cond_pos", "cond_neg", "latents"), zip(*engine.seen[noise], strict=True), strict=True
+        ("cond_pos", "cond_neg", "latents"),
+        zip(*engine.seen.pop(id(case.sampling)), strict=True),
+        strict=True,
     ):
         np.testing.assert_allclose(np.stack(rows), case.expected[part], rtol=0, atol=1e-3, err_msg=part)
     np.testing.assert_allclose(np.concatenate(frames), case.expected["waveform"], rtol=0, atol=2e-4)

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import functools
 import hashlib
@@ -8,13 +9,17 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
+from antiphon.call.models import Models
 from antiphon.errors import AntiphonError
 from antiphon.speak import catalogue
 from antiphon.speak.catalogue import VoiceEntry, list_voices, load_voice
+from antiphon.speak.vibevoice import load
+from antiphon.speak.vibevoice.engine import Engine
 from antiphon.speak.vibevoice.preset import read_preset
 from antiphon.speak.voice import VoiceOptions
 from tests.speak.vibevoice.reference import TINY, TINY_VOICE
@@ -94,6 +99,21 @@ def test_a_dropped_in_preset_is_found(own_folder):
     shutil.copy(TINY_VOICE, own_folder / "jp-Mine.pt")
     voice = load_voice("jp-Mine", OPTIONS)
     assert (voice.name, voice.language, voice.rate) == ("jp-Mine", "ja", 24_000)
+    (own_folder / "my-voice.pt").touch()
+    assert next(entry.language for entry in list_voices() if entry.name == "my-voice") == "en"
+
+
+async def test_loads_that_are_given_up_and_asked_for_again_build_one_engine(own_folder, monkeypatch):
+    built = []
+    monkeypatch.setattr(load, "Engine", lambda *parts: built.append(1) or Engine(*parts))
+    for name in ("one", "two"):
+        shutil.copy(TINY_VOICE, own_folder / f"{name}.pt")
+    models = Models(None, None, SimpleNamespace(name="piper"), VoiceOptions(str(TINY), "cpu", streams=7))
+    for name in ("one", "one", "two"):
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(models.load_voice(name), 0.001)
+    one, two = await asyncio.gather(models.load_voice("one"), models.load_voice("two"))
+    assert (len(built), one.engine, models.loaded_voice("one")) == (1, two.engine, one)
 
 
 def test_a_preset_runs_no_code_and_a_broken_one_is_refused(own_folder):

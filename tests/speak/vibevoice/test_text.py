@@ -12,7 +12,20 @@ from tests.support import stream_of
 
 TOKENIZER = load_tokenizer(Checkpoint(TINY))  # it splits text as Qwen's does
 PARTS = st.sampled_from(
-    [*"ab é1.,?'’“”\n\t-", "e\u0301", "'s", "the", "  ", " \n", "...", "😀", "<|endoftext|>"]
+    [
+        *"ab é1.,?'’“”\n\t-",
+        "e\u0301",
+        "'s",
+        "the",
+        "  ",
+        " \n",
+        "...",
+        "😀",
+        "好",
+        "。",
+        "，",
+        "<|endoftext|>",
+    ]
 )
 
 
@@ -85,8 +98,38 @@ async def test_what_the_model_never_read_goes_to_the_next_passage():
     first = Passage(words, TOKENIZER, 100)
     while "z" not in TOKENIZER.decode(await first.next_window()):
         pass
-    first.return_unread()
+    first.return_unsaid(tokens_said=1000)
     assert await read_out(Passage(words, TOKENIZER, 100)) == "zzzzzzzzzzzz will leave.\n"
+
+
+async def test_an_early_end_returns_what_was_read_but_not_yet_said():
+    words = Words(stream_of("the train will leave at noon and that is the end of it."))
+    first = Passage(words, TOKENIZER, 100)
+    await first.next_window()
+    await first.next_window()
+    first.return_unsaid(tokens_said=len(TOKENIZER.encode("the train")))
+    assert (await read_out(Passage(words, TOKENIZER, 100))).startswith("will leave at noon and")
+
+
+async def test_a_text_without_spaces_is_cut_after_its_full_stops():
+    cut = await passages("今天很好，我们出去吧。" * 20, most_tokens=300)
+    assert len(cut) > 1
+    assert all(passage.startswith("今") and passage.endswith("吧。\n") for passage in cut)
+
+
+async def test_a_sentence_that_nothing_follows_for_a_while_is_spoken_to_its_end(monkeypatch):
+    monkeypatch.setattr("antiphon.speak.vibevoice.text.PATIENCE_SECONDS", 0.01)
+    more = asyncio.Event()
+
+    async def typed():
+        yield "Yes. "
+        await more.wait()
+        yield "And no."
+
+    words = Words(typed())
+    assert await read_out(Passage(words, TOKENIZER, 100)) == "Yes.\n"
+    more.set()
+    assert await read_out(Passage(words, TOKENIZER, 100)) == "And no.\n"
 
 
 def test_a_special_token_in_the_text_is_only_text():

@@ -31,12 +31,15 @@ _REWRITES = [
 class Markup:
     def __init__(self) -> None:
         self._fence = ""  # what opened the code block that we are in
+        self.unclosed: list[str] = []  # the words of that block so far
         self._hidden_until: regex.Pattern[str] | None = None
-        self._line_begun = False
+        self._after_tag_name = self._line_begun = False
         self.in_block = False  # this line is a heading, a list item or a table's row
 
     def strip(self, written: str, *, ends_line: bool) -> str:
         """What is left to say of a word. A table's bars and long dashes become commas."""
+        if self._fence:
+            self.unclosed.append(written)
         word = self._outside_code(written.strip())
         if word and not self._line_begun:
             self.in_block |= word.startswith("|")
@@ -60,14 +63,20 @@ class Markup:
         outside, position = "", 0
         for fence in _FENCE.finditer(word):
             if not self._fence:
+                if fence[0][0] == "~" and fence.end() == len(word):
+                    continue  # tildes that name no language are more often a flourish or a scene break
                 outside += word[position : fence.start()]
                 self._fence = fence[0]
             elif fence[0].startswith(self._fence):
                 self._fence, position = "", fence.end()
+                self.unclosed.clear()
         return outside if self._fence else outside + word[position:]
 
     def _visible(self, word: str) -> str:
         visible = ""
+        if self._hidden_until is _TAG_END and self._after_tag_name and not regex.search("[=>]", word):
+            self._hidden_until = None  # "a <b then" has no attribute, and was no tag
+        self._after_tag_name = False
         while word:
             if self._hidden_until:
                 if not (closer := self._hidden_until.match(word)):
@@ -77,6 +86,7 @@ class Markup:
                 self._hidden_until = _TARGET_END if opener["target"] else _TAG_END
                 visible += word[: opener.start()] + (" " if opener[0].lower() == "<br" else "")
                 word = word[opener.end() :]
+                self._after_tag_name = not word
             else:
                 return visible + word
         return visible

@@ -9,6 +9,7 @@ class ReasoningFilter:
     """Drops `<think>…</think>`, and everything after a tag that is never closed."""
 
     def __init__(self) -> None:
+        self.unclosed: list[str] = []  # what has been dropped since a tag that is still open
         self._reasoning = False
         self._held = ""  # may be the start of a tag
 
@@ -17,12 +18,17 @@ class ReasoningFilter:
         answer, position = "", 0
         while position < len(text):
             tag = _TAG.search(text, position, partial=True)
-            if not self._reasoning:
-                answer += text[position : tag.start() if tag else None]
+            stretch = text[position : tag.start() if tag else None]
+            if self._reasoning:
+                self.unclosed.append(stretch)
+            else:
+                answer += stretch
             if not tag or tag.partial:
                 self._held = tag[0] if tag else ""
                 break
             self._reasoning, position = not tag[1], tag.end()
+            if not self._reasoning:
+                self.unclosed.clear()
         return answer
 
     def flush(self) -> str:

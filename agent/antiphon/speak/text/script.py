@@ -59,6 +59,11 @@ class Script:
         start = _WORD_START.search(self._held_back())
         return start[0] if start else ""
 
+    @property
+    def unclosed(self) -> str:
+        """What went unspoken only because a code block or a reasoning tag has not been closed."""
+        return "".join(self._markup.unclosed + self._reasoning.unclosed)
+
     def settle(self) -> list[Cue]:
         """Take what is held back as whole."""
         return self._cues(self._splitter.flush()) + self._release()

@@ -25,14 +25,16 @@ MOST_ON_A_CPU = 4  # streams in a step: more would keep a call's other models wa
 Noise = Iterator[np.ndarray]  # for each frame, [1 + step, latent]: where the solver starts, and what it adds
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Stream:
+    """What one stream brings to a step."""
+
     slot: int
     sampling: Sampling
-    noise: Noise
-    lengths: np.ndarray  # of its text, positive and negative caches
-    preset: Preset | None  # until it is in the slot
-    window: list[int]  # to be read before the next frame
+    lengths: np.ndarray  # of its text, positive and negative caches, which the step adds to
+    preset: Preset | None  # to start from
+    window: list[int]  # to be read before the frame
+    noise: np.ndarray
 
 
 class Engine:
@@ -68,11 +70,12 @@ class Engine:
         """Frames, as they are asked for, until the model ends its speech or its context is at the limit."""
         slot = await self.free_slots.get()
         try:
-            stream = _Stream(slot, sampling, noise, np.array(preset.lengths), preset, [])
+            lengths = np.array(preset.lengths)
             for frame in itertools.count():
-                stream.window = [] if frame % FRAMES_PER_WINDOW else await next_window()
-                if stream.lengths[1] + len(stream.window) > min(limit or self.limit, self.limit):
+                window = [] if frame % FRAMES_PER_WINDOW else await next_window()
+                if lengths[1] + len(window) > min(limit or self.limit, self.limit):
                     return
+                stream = _Stream(slot, sampling, lengths, None if frame else preset, window, next(noise))
                 samples, is_last = await lane.join(self._batch_for(sampling.steps), stream)
                 yield samples
                 if is_last:
@@ -88,12 +91,12 @@ class Engine:
 
     def warm_up(self, sampling: Sampling) -> None:
         """Run each shape of step once. On CUDA that records it, and the rest reuse the largest's memory."""
-        noise, window = self.noise(sampling), [0] * WINDOW
+        noise, window = next(self.noise(sampling)), [0] * WINDOW
         for size in reversed(batch_sizes(self._most, self.device)):
             for span in reversed(recorded_spans(self._room, self.device) or [2 * WINDOW]):
                 lengths = np.full((size, 3), span - WINDOW - 1)
                 self._step(
-                    [_Stream(slot, sampling, noise, lengths[slot], None, window) for slot in range(size)]
+                    [_Stream(slot, sampling, lengths[slot], None, window, noise) for slot in range(size)]
                 )
 
     def _step(self, streams: list[_Stream]) -> list[tuple[Samples, bool]]:
@@ -101,7 +104,6 @@ class Engine:
             for stream in streams:
                 if stream.preset:
                     self.model.start(stream.slot, stream.preset)
-                    stream.preset = None
             if readers := [stream for stream in streams if stream.window]:
                 self._read_windows(readers)
 
@@ -109,7 +111,7 @@ class Engine:
             samplings = [stream.sampling for stream in streams]
             latents = self._sample(
                 slots,
-                torch.from_numpy(np.stack([next(stream.noise) for stream in streams])),
+                torch.from_numpy(np.stack([stream.noise for stream in streams])),
                 torch.stack([self.model.head.schedule(each.solver, each.steps).mix for each in samplings]),
                 torch.tensor([each.guidance for each in samplings], dtype=torch.float32),
             )

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from antiphon.errors import AntiphonError
 
+_LARGEST = 1e5  # real values stay under 2,000, and an overflow would spoil a slot for later streams
+
 
 @dataclass(frozen=True)
 class Preset:
@@ -41,8 +43,8 @@ def read_preset(file: Path) -> Preset:
             prompts = torch.load(file, map_location="cpu", weights_only=True)
         caches = [_joined(prompts[name]["past_key_values"]) for name in ("lm", "tts_lm", "neg_tts_lm")]
         first_negative = prompts["neg_tts_lm"]["last_hidden_state"][0, -1]
-        if not all(part.isfinite().all() for part in [*caches, first_negative]):
-            raise ValueError("not finite")
+        if not all(part.abs().max() < _LARGEST for part in [*caches, first_negative]):
+            raise ValueError("values out of range")
     except Exception as error:  # a pickle can fail in any way
         raise AntiphonError(
             f"{file} is damaged or is not a VibeVoice-Realtime voice preset. Download it again."

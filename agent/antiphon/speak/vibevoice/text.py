@@ -1,40 +1,43 @@
 """Text that is still arriving, as the token ids that the whole of it would give."""
 
+import itertools
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 
 import regex
 from tokenizers import Tokenizer
 
+from antiphon.speak.reader import Reader
 from antiphon.speak.words import WIDE_MARKS, Splitter, closing_mark, ends_sentence, has_sound
 
 WINDOW = 5  # tokens
 FEWEST_WORDS = 4  # the model is unsteady on fewer, so no cut leaves them alone
+PATIENCE_SECONDS = 1.5  # after which a sentence that nothing follows is spoken to its end
 
 # No token spans the end of a word that a space follows. But the last punctuation of a text merges with the
-# newline that closes it, so a word with any waits for the next. Scripts without spaces are cut after marks.
+# newline that closes it, so a word with any waits for the next. Scripts without spaces are cut at marks.
 _WORD = regex.compile(
-    rf"(?s).{{0,59}}?(?:[\p{{L}}\p{{N}}](?=\s)|\S(?= \s*\S)|[{WIDE_MARKS}](?=\p{{L}}))|.{{60}}(?=\s*\S)"
+    rf"(?s).{{0,59}}?(?:[\p{{L}}\p{{N}}](?=[\s{WIDE_MARKS}])|\S(?= \s*\S))|.{{60}}(?=\s*\S)"
 )
 _STRAIGHT_QUOTES = str.maketrans("’“”", '\'""')
 
 
 class Words:
-    """Reads no further than it is asked to. The last word ends with a newline."""
+    """Reads no further than it is asked to. A word with a newline at its end closes a passage."""
 
     def __init__(self, text: AsyncIterator[str], tidy: Callable[[str], str] = str) -> None:
         self.waiting: deque[str] = deque()
-        self._text = text
+        self._reader = Reader(text)
         self._tidy = tidy
         self._splitter = Splitter(_WORD)
         self._begun = self._ended = False
 
     async def has(self, count: int) -> bool:
         while len(self.waiting) < count and not self._ended:
-            piece = await anext(self._text, None)
-            if piece is None:
-                self.waiting.append(self._tidy(self._splitter.rest).rstrip() + "\n")
-                self._ended = True
+            piece = await self._reader.read(PATIENCE_SECONDS if ends_sentence(self._splitter.rest) else None)
+            if not piece:
+                self.waiting.append(self._tidy("".join(self._splitter.flush())).rstrip() + "\n")
+                self._ended = piece is None
             elif piece := piece if self._begun else piece.lstrip():
                 self.waiting += map(self._tidy, self._splitter.push(piece.translate(_STRAIGHT_QUOTES)))
                 self._begun = True
@@ -45,6 +48,9 @@ class Words:
         while await self.has(1) and not has_sound(self.waiting[0]):
             self.waiting.popleft()
         return bool(self.waiting)
+
+    async def aclose(self) -> None:
+        await self._reader.aclose()
 
 
 class Passage:
@@ -67,29 +73,39 @@ class Passage:
         self.tokens_read += len(window)
         return window
 
-    def return_unread(self) -> None:
-        """If the model stopped early, leave the rest to the next passage. The first word never returns."""
-        unread = [word for word, end in self._taken[1:] if end > self.tokens_read]
-        self._words.waiting.extendleft(reversed(unread))
+    def return_unsaid(self, tokens_said: float) -> None:
+        """If the model ended with words unread, the next passage takes over from about `tokens_said`.
+
+        The first word never returns, so there is always progress.
+        """
+        if not self._closed or any(end > self.tokens_read and has_sound(word) for word, end in self._taken):
+            unsaid = [word for word, end in self._taken[1:] if end > min(tokens_said, self.tokens_read)]
+            self._words.waiting.extendleft(reversed(unsaid))
 
     async def _take_word(self) -> None:
         word = self._words.waiting.popleft()
         text = word if self._taken else word.lstrip()
-        self._closed = await self._ends_with(text)
-        self._tokens += self._encode(text + "\n" * self._closed)
-        self._taken.append((word, len(self._tokens)))
+        ending = "" if word.endswith("\n") else await self._ending_after(text)
+        self._closed = (word + ending).endswith("\n")
+        self._tokens += self._encode(text + ending)
+        self._taken.append((word + ending.rstrip(), len(self._tokens)))
 
-    async def _ends_with(self, word: str) -> bool:
-        """The fuller the passage, the lesser the pause that ends it."""
-        length = len(self._tokens) + len(self._encode(word))
+    async def _ending_after(self, word: str) -> str:
+        """What closes the passage, if it ends here. The fuller it is, the lesser the pause that ends it."""
+        length, waiting = len(self._tokens) + len(self._encode(word)), self._words.waiting
         if length < self._most_tokens / 2 or not await self._words.has(FEWEST_WORDS + 1):
-            return False
-        if ends_sentence(word) or (closing_mark(word) and length >= self._most_tokens * 3 / 4):
-            return True
-        return (
-            length + len(self._encode("".join(list(self._words.waiting)[: FEWEST_WORDS + 1])))
-            >= self._most_tokens
-        )
+            return ""
+        after = waiting[0].lstrip(WIDE_MARKS)
+        marks = waiting[0].removesuffix(after)  # they begin the next word's tokens, and end this word
+        coming = self._encode("".join(itertools.islice(waiting, FEWEST_WORDS + 1)))
+        if (
+            ends_sentence(word + marks)
+            or (closing_mark(word + marks) and length >= self._most_tokens * 3 / 4)
+            or length + len(coming) >= self._most_tokens
+        ):
+            waiting[0] = after
+            return marks + "\n"
+        return ""
 
     def _encode(self, text: str) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False).ids)

@@ -17,16 +17,16 @@ from antiphon.inference.weights import Linear, Weights
 
 class Vocoder:
     def __init__(self, weights: Weights, name: str, config: Mapping[str, Any], slots: int) -> None:
-        depths = config["decoder_depths"] or config["encoder_depths"].split("-")[::-1]
+        depths = _numbers(config.get("decoder_depths")) or _numbers(config["encoder_depths"])[::-1]
         self._layers: list[_Convolution | _Block] = []
-        for stage, depth in enumerate(depths.split("-") if isinstance(depths, str) else depths):
+        for stage, depth in enumerate(depths):
             entry = f"{name}.upsample_layers.{stage}.0"
             self._layers.append(
                 _Convolution.upsampling(weights, f"{entry}.convtr.convtr")
                 if stage
                 else _Convolution.causal(weights, f"{entry}.conv.conv")
             )
-            blocks = (f"{name}.stages.{stage}.{index}" for index in range(int(depth)))
+            blocks = (f"{name}.stages.{stage}.{index}" for index in range(depth))
             self._layers += [_Block(weights, block, config["layernorm_eps"]) for block in blocks]
         self._layers.append(_Convolution.causal(weights, f"{name}.head.conv.conv"))
         self._sizes = [layer.memory * layer.channels for layer in self._layers]
@@ -44,6 +44,10 @@ class Vocoder:
             state.append(recent.flatten(1))
         self._state[slots] = torch.cat(state, 1)
         return x.flatten(1).float()
+
+
+def _numbers(depths: str | list[int] | None) -> list[int]:
+    return list(map(int, depths.split("-"))) if isinstance(depths, str) else depths or []
 
 
 class _Convolution:

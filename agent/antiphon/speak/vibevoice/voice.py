@@ -20,8 +20,8 @@ from antiphon.speak.voice import Sampling, Speech, VoiceOptions
 
 RATE = 24_000
 FADE = samples_in(10, RATE)  # a decoder that starts cold clicks
-# The model may never find its end. Speech takes 2 to 2.7 frames a token, so this cuts none.
-MOST_FRAMES_A_TOKEN = 5
+SLOWEST_FRAMES_A_TOKEN = 2.7  # of the English presets' own prompts
+MOST_FRAMES_A_TOKEN = 5  # the model may never find its end
 SPARE_FRAMES = 24
 
 _UNREADABLE = regex.compile(r"[^\p{L}\p{M}\p{N}\p{P}\p{Sc}\s+=°]|[\\_*#{}]")
@@ -52,16 +52,15 @@ class VibeVoice:
         return voice
 
     async def speak(self, text: AsyncIterator[str], lane: Lane) -> AsyncGenerator[Speech, None]:
-        words, noise = Words(text, _readable), self.engine.noise(self.sampling)
-        while await words.skip_to_sound():
-            passage = Passage(words, self._tokenizer, self._most_tokens)
-            async with aclosing(self._say(passage, noise, lane)) as frames:
-                async for samples in frames:
-                    yield Speech(samples)
-            passage.return_unread()
+        noise = self.engine.noise(self.sampling)
+        async with aclosing(Words(text, _readable)) as words:
+            while await words.skip_to_sound():
+                async with aclosing(self._say(words, noise, lane)) as frames:
+                    async for samples in frames:
+                        yield Speech(samples)
 
-    async def _say(self, passage: Passage, noise: Noise, lane: Lane) -> AsyncGenerator[Samples, None]:
-        count = 0
+    async def _say(self, words: Words, noise: Noise, lane: Lane) -> AsyncGenerator[Samples, None]:
+        passage, count = Passage(words, self._tokenizer, self._most_tokens), 0
         async with aclosing(
             self.engine.generate(passage.next_window, self._preset, self.sampling, noise, lane)
         ) as frames:
@@ -74,7 +73,8 @@ class VibeVoice:
                     samples[-FADE:] *= ramp(1, 0, FADE)
                 yield samples
                 if overran:
-                    return
+                    break
+        passage.return_unsaid(count / SLOWEST_FRAMES_A_TOKEN)
 
 
 def _readable(word: str) -> str:
