@@ -61,10 +61,10 @@ class Assistant:
         self._awaited: asyncio.Task[Transcript] | None = None
         self._unanswered: _Turn | None = None
 
-    async def hear(self, frame: Samples) -> None:
-        """Take the caller's next 20 ms."""
+    async def hear(self, frame: Samples, for_gate: Samples | None = None) -> None:
+        """Take the caller's next 20 ms, as `Listener.hear` does."""
         arrived = time.monotonic()
-        activity = await self._listener.hear(frame)
+        activity = await self._listener.hear(frame, for_gate)
         self._clock_ms += FRAME_MS
         if activity is Activity.SPEECH:
             self._turn.speech_end = arrived
