@@ -61,10 +61,10 @@ class Assistant:
         self._awaited: asyncio.Task[Transcript] | None = None
         self._unanswered: _Turn | None = None
 
-    async def hear(self, frame: Samples, for_gate: Samples | None = None) -> None:
+    async def hear(self, frame: Samples, may_be_echo: bool = False) -> None:
         """Take the caller's next 20 ms, as `Listener.hear` does."""
         arrived = time.monotonic()
-        activity = await self._listener.hear(frame, for_gate)
+        activity = await self._listener.hear(frame, may_be_echo)
         self._clock_ms += FRAME_MS
         if activity is Activity.SPEECH:
             self._turn.speech_end = arrived

@@ -50,10 +50,10 @@ class Listener:
         self._spoken = 0  # frames of speech in the open segment
         self._unread = 0
 
-    async def hear(self, frame: Samples, for_gate: Samples | None = None) -> Activity:
-        """Take the next 20 ms. `for_gate` is the same without anything that may be echo."""
-        judged = frame if for_gate is None else for_gate
-        activity = self._gate.classify(judged, await self._vad.speech_probability(judged))
+    async def hear(self, frame: Samples, may_be_echo: bool = False) -> Activity:
+        """Take the next 20 ms. What may be echo is at most a sound, however much it is like speech."""
+        probability = await self._vad.speech_probability(frame)
+        activity = self._gate.classify(frame, 0.0 if may_be_echo else probability)
         closed = self._segmenter.push(frame, activity is Activity.SPEECH)
         if closed is not None:
             self._settled = self._read(closed)
