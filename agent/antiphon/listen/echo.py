@@ -1,0 +1,69 @@
+"""Keeping the agent from hearing itself. The clocks are the counts of samples played and heard.
+
+Until an echo has been found, and while the agent is silent, the caller's frames pass as they are.
+"""
+
+import numpy as np
+
+from antiphon.audio.pcm import LISTEN_RATE, Samples, level_db, samples_in, silence
+from antiphon.listen.echo_canceller import AHEAD, SPAN, Canceller
+from antiphon.listen.echo_delay import LONGEST_DELAY, DelayFinder
+from antiphon.listen.echo_doubt import Doubt
+from antiphon.listen.echo_spectra import HOP, WINDOW, Background, Synthesis, power_of, spectrum_of
+
+KEPT = LONGEST_DELAY + samples_in(600, LISTEN_RATE)  # by then a room has fallen silent too
+
+
+class EchoFilter:
+    def __init__(self) -> None:
+        self.lag: int | None = None  # as in `echo_delay`, once an echo has been found
+        self._played = silence(KEPT)
+        self._played_count = self._heard_count = 0
+        self._window = silence(WINDOW)
+        self._background = Background()
+        self._finder = DelayFinder()
+        self._canceller = Canceller()
+        self._doubt = Doubt()
+        self._synthesis: Synthesis | None = None  # while the canceller is in the way
+
+    def play(self, samples: Samples) -> None:
+        """Take what goes out to the caller, silence included, at LISTEN_RATE."""
+        self._played = np.concatenate([self._played, samples])[-KEPT:]
+        self._played_count += len(samples)
+        self._finder.play(samples)
+        self._doubt.play(samples)
+
+    def clean(self, frame: Samples) -> tuple[Samples, bool]:
+        """Take the caller's next 20 ms. Gives 20 ms without the echo, and whether the rest may be echo too."""
+        self._heard_count += HOP
+        self._window = np.concatenate([self._window[HOP:], frame])
+        heard, noise = spectrum_of(self._window), self._background
+        self._finder.hear(heard * noise.is_exceeded(heard))
+        loudest = float(np.square(self._played).reshape(-1, HOP).mean(1).max())
+        # Stepping out of the way skips a frame, so it waits for quiet.
+        if self.lag is not None and (loudest or (self._synthesis and self._canceller.hears_more)):
+            self._synthesis = self._synthesis or Synthesis()
+            cleaned = self._synthesis.push(self._canceller.clean(heard, self._played_at(self.lag), noise))
+            unexplained = self._canceller.hears_more
+            self._doubt.hear_leftover(self._canceller.sound_frames, self._canceller.path_changed)
+        else:
+            self._synthesis, cleaned = None, frame
+            unexplained = power_of(heard).sum() > 2 * noise.power.sum()
+            noise.hear(power_of(heard))
+            self._doubt.hear_untreated(level_db(frame))
+        if loudest and unexplained:
+            self._look_for_echo()
+        return cleaned, self._doubt.stands and bool(np.square(frame).mean() < loudest)
+
+    def _look_for_echo(self) -> None:
+        match = self._finder.best_match(self.lag)
+        if match and self._doubt.weigh(match):
+            self.lag = match.lag
+            self._canceller.unsettle()
+
+    def _played_at(self, lag: int) -> Samples:
+        """What the canceller needs for this frame. A stall can put it outside what is kept."""
+        end = self._heard_count - lag + AHEAD - (self._played_count - KEPT)
+        kept = self._played[max(end - SPAN, 0) : max(end, 0)]
+        before = min(max(SPAN - end, 0), SPAN)
+        return np.concatenate([silence(before), kept, silence(SPAN - before - len(kept))])
