@@ -1,5 +1,5 @@
 import { Emitter } from "./emitter.js";
-import { agentFailed, nothingHeard } from "./problems.js";
+import { agentFailed, endedInSilence, nothingHeard } from "./problems.js";
 
 // The server names the client event that an error is about, so these ids tell errors apart.
 const CANCEL_ID = "page_cancel";
@@ -140,6 +140,11 @@ export class Call extends Emitter {
 
   #report(error) {
     if (error.event_id === CANCEL_ID) return;
+    if (error.code === "silence_limit_reached") {
+      this.hangUp();
+      this.emit("problem", endedInSilence(error));
+      return;
+    }
     if (error.event_id === SETTINGS_ID) this.emit("settings-refused");
     const empty = error.code === "input_audio_buffer_commit_empty";
     if (empty) this.#settleCommit();

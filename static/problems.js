@@ -65,6 +65,9 @@ export const mediaBlocked = () =>
 export const callDropped = () =>
   new Problem("call", "The call was cut off", "Check your network and that Antiphon is running, then call again.");
 
+export const endedInSilence = ({ message }) =>
+  new Problem("call", "Antiphon hung up", `${message} Call again when you are ready.`);
+
 export const nothingHeard = () =>
   new Problem("turn", "No words were heard", "Keep holding while you speak, and let go when you have finished.");
 

@@ -1,13 +1,14 @@
 """Everything an operator can set: as an option, an `ANTIPHON_*` variable, or an argument of `serve`."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, IPvAnyAddress, SkipValidation, ValidationError
+from pydantic import BeforeValidator, Field, IPvAnyAddress, SkipValidation, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from antiphon.errors import AntiphonError
 from antiphon.speak.voice import MOST_GUIDANCE, MOST_STEPS, Sampling
-from antiphon.think.plugin import Plugin
+from antiphon.think.plugin import Plugin, import_plugin
 
 # Told that it is an assistant, the small default model mostly apologises.
 INSTRUCTIONS = (
@@ -53,6 +54,24 @@ class Settings(BaseSettings):
     max_calls: int = Field(8, ge=1, description="Refuse calls beyond this many at once.")
     max_streams: int = Field(8, ge=1, description="Refuse speech without a call beyond this many at once.")
     ice_address: IPvAnyAddress | None = Field(None, description="Use only this local address for media.")
+    eagerness: Literal["low", "medium", "high"] = Field(
+        "medium", description="How soon a pause ends the caller's turn: low, medium or high."
+    )
+    turn_detector: Annotated[
+        Callable[..., Any] | None,
+        BeforeValidator(lambda given: import_plugin(given) if isinstance(given, str) else given),
+    ] = Field(
+        None, description="Your own function from a pause to the wait that ends the turn, as module:name."
+    )
+    idle_prompt: str | None = Field(None, description="What the agent says to a caller who stays silent.")
+    idle_timeout: float | None = Field(
+        None, ge=1, le=3600, description="Seconds of silence before that; 10 if there is only --idle-prompt."
+    )
+    silence_limit: float = Field(
+        300,
+        ge=0,
+        description="End a call after this many seconds without a word from the caller; 0 never does.",
+    )
 
     @property
     def sampling(self) -> Sampling:

@@ -49,6 +49,18 @@ def test_a_pause_resumes_from_the_start_of_the_word():
     assert tape.reached == 7 * FRAME
 
 
+def test_a_catch_goes_on_from_the_same_sample_unless_it_becomes_a_pause():
+    tape, playout = playing(np.arange(20 * FRAME), complete=True)
+    tape.mark_word(0)
+    take(playout, 7)
+    playout.hold = Hold.CATCH
+    assert not take(playout, 3)[FADE:].any()
+    assert tape.position == 7 * FRAME
+    playout.hold = Hold.PAUSE
+    take(playout, 1)
+    assert tape.position == 0
+
+
 def test_a_reply_does_not_begin_on_top_of_a_sound():
     tape, playout = playing(np.ones(5 * FRAME))
     playout.hold = Hold.DUCK

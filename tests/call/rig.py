@@ -34,6 +34,9 @@ class Ears:
     def __init__(self):
         self.words = []
         self.broken = False
+        self.doubt = 0.0
+        self.probability = 1.0
+        self.longest_s = 0.0
 
     def frame_of(self, word):
         self.words.append(word)
@@ -43,14 +46,15 @@ class Ears:
         return self
 
     async def speech_probability(self, frame):
-        return float(abs(frame[-1]) > 0.2)
+        return self.probability * (abs(frame[-1]) > 0.2)
 
     async def transcribe(self, audio, lane, *, before="", guess=""):
         if self.broken:
             raise RuntimeError("deaf")
+        self.longest_s = max(self.longest_s, len(audio) / LISTEN_RATE)
         numbers = np.round((np.abs(audio[np.abs(audio) > 0.2]) - 0.2) * 4096).astype(int)
         text = "".join(f" {self.words[number - 1]}" for number, _ in itertools.groupby(numbers)).rstrip()
-        return Transcript(text, finality=float(text.endswith((".", "?"))))
+        return Transcript(text, finality=float(text.endswith((".", "?"))), doubt=self.doubt)
 
     def close(self):
         pass
@@ -64,13 +68,14 @@ class Mind:
         self.answer = "Certainly."
         self.error = None
         self.requests = []
+        self.read_ahead = ""
         self.open_streams = 0
 
     def start_chat(self):
         return self
 
     async def prepare(self, messages, lane):
-        pass
+        self.read_ahead = messages[-1]["content"]
 
     async def reply(self, messages, lane):
         self.requests.append([(message["role"], message["content"]) for message in messages])
@@ -121,7 +126,7 @@ class Rig:
     async def __aexit__(self, *exception):
         self._running.cancel()
         await asyncio.wait([self._running])
-        assert self._running.cancelled()
+        assert self._running.cancelled() or "silence_limit_reached" in self.errors
         assert asyncio.all_tasks() == {asyncio.current_task()}
         assert self.mind.open_streams == 0
         for event in self.events:
@@ -141,6 +146,14 @@ class Rig:
 
     async def wait(self, ms):
         await self.play(silence(FRAME), ms)
+
+    async def wait_for_sound(self):
+        """Gives how long that took."""
+        for ms in range(20, 15_000, 20):
+            await self.wait(20)
+            if self.audible:
+                return ms
+        raise AssertionError("The agent stayed silent.")
 
     async def send(self, kind, **fields):
         self.call.receive_message(json.dumps({"type": kind, **fields}))
@@ -172,6 +185,10 @@ class Rig:
     @property
     def errors(self):
         return [event["error"]["code"] for event in self.all("error")]
+
+    @property
+    def ended(self):
+        return self._running.done()
 
     @property
     def audible(self):

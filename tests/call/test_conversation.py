@@ -8,8 +8,7 @@ COUNT = "one two three four five six seven eight nine ten eleven twelve thirteen
 async def start_counting(rig, ms):
     rig.mind.answer = COUNT
     await rig.say("Please count.")
-    while not rig.audible:
-        await rig.wait(20)
+    await rig.wait_for_sound()
     await rig.wait(ms)
     rig.mind.answer = "Certainly."
 
@@ -47,7 +46,7 @@ async def test_a_spoken_turn_sends_the_standard_events_in_order():
 
 async def test_a_draft_is_made_during_the_wait_and_shows_nothing_until_the_turn_ends():
     async with Rig() as rig:
-        await rig.say("Hello there.")
+        await rig.say("Hello there, friend.")
         await rig.wait(200)
         assert len(rig.mind.requests) == 1
         assert rig.kinds[-1] == "input_audio_buffer.speech_started"
@@ -74,7 +73,7 @@ async def test_a_change_of_instructions_discards_the_draft():
         await rig.say("Hello.")
         await rig.wait(120)
         await rig.send("session.update", session={"instructions": "Be kind."})
-        await rig.wait(400)
+        await rig.wait(800)
         assert [request[0][1] for request in rig.mind.requests] == ["Be brief.", "Be kind."]
 
 
@@ -92,7 +91,7 @@ async def test_a_false_start_becomes_one_user_message():
         await rig.send("antiphon.subscribe")
         await start_counting(rig, 300)
         await rig.say("To three.")
-        await rig.wait(1000)
+        await rig.wait(2000)
         assert rig.statuses == ["cancelled", "completed"]
         stale = [event["item"]["id"] for event in rig.all("conversation.item.added")[:2]]
         assert [event["item_id"] for event in rig.all("conversation.item.deleted")] == stale[::-1]
@@ -103,8 +102,8 @@ async def test_a_false_start_becomes_one_user_message():
 async def test_a_long_noise_on_a_false_start_does_not_lose_the_question():
     async with Rig() as rig:
         await start_counting(rig, 200)
-        await rig.play(rig.ears.frame_of(""), 900)
-        await rig.wait(1500)
+        await rig.play(rig.ears.frame_of(""), 2200)
+        await rig.wait(2000)
         assert await rig.history() == [("user", "Please count."), ("assistant", "Certainly.")]
 
 
@@ -122,7 +121,7 @@ async def test_an_interruption_stops_the_voice_and_the_llm_and_cuts_the_history(
         assert (await rig.history())[1:3] == [("assistant", "one two three four five"), ("user", words)]
 
 
-@pytest.mark.parametrize("sound", ["Mm-hm.", "Okay.", ""])
+@pytest.mark.parametrize("sound", ["Mm-hm.", "Okay.", "Oh, I see.", "Ha ha!", ""])
 async def test_the_reply_goes_on_from_the_same_word_after_an_acknowledgement(sound):
     async with Rig() as rig:
         await start_counting(rig, 1400)
@@ -155,14 +154,18 @@ async def test_speech_that_starts_during_the_greeting_is_answered():
         assert not rig.all("conversation.item.deleted")
 
 
-async def test_a_three_minute_monologue_has_live_captions_and_keeps_every_word():
-    words = [f"w{number}" for number in range(400)]
+async def test_a_three_minute_monologue_has_live_captions_keeps_every_word_and_is_answered_as_quickly():
+    words = [f"w{number}" for number in range(400)] + ["Any", "ideas?"]
     async with Rig() as rig:
         await rig.send("antiphon.subscribe")
         for start in range(0, 400, 10):
             await rig.say(" ".join(words[start : start + 10]), word_ms=420)
             await rig.wait(320)
         assert len(rig.all("antiphon.caption")) > 200
+        assert rig.mind.read_ahead.split()[:395] == words[:395]
+        await rig.say("Any ideas?")
+        assert await rig.wait_for_sound() <= 320
+        assert rig.ears.longest_s < 13
         await rig.wait(1000)
         assert rig.mind.requests[-1][1:] == [("user", " ".join(words))]
         assert rig.statuses == ["completed"]
@@ -179,7 +182,7 @@ async def test_a_reply_with_nothing_to_say_ends_cleanly(answer):
     async with Rig() as rig:
         rig.mind.answer = answer
         await rig.say("Hello.")
-        await rig.wait(600)
+        await rig.wait(900)
         assert rig.statuses == ["completed"]
         assert not rig.words_played
 
@@ -233,10 +236,20 @@ async def test_extra_events_go_only_to_a_client_that_asks():
     assert sum(timing["stages_ms"].values()) == pytest.approx(timing["total_ms"], abs=0.1)
 
 
-@pytest.mark.parametrize(("heard", "answered"), [("Yes.", True), ("Thank you.", False)])
-async def test_a_very_short_sound_may_be_one_word_but_not_two(heard, answered):
+@pytest.mark.parametrize(
+    ("ms", "probability", "doubt", "answered"),
+    [
+        (100, 1, 0.5, True),
+        (100, 1, 1.3, False),
+        (500, 1, 1.3, True),
+        (500, 0.7, 0.5, True),
+        (500, 0.7, 1.3, False),
+    ],
+)
+async def test_words_count_if_either_model_is_sure_of_them(ms, probability, doubt, answered):
     async with Rig() as rig:
-        await rig.play(rig.ears.frame_of(heard), 100)
+        rig.ears.probability, rig.ears.doubt = probability, doubt
+        await rig.play(rig.ears.frame_of("Thank you."), ms)
         await rig.wait(1200)
         assert rig.statuses == ["completed"] * answered
 
@@ -256,6 +269,7 @@ async def test_a_breath_after_a_long_turn_adds_no_words():
     async with Rig() as rig:
         await rig.say("Hellooo", word_ms=6000)
         await rig.wait(400)
+        rig.ears.doubt = 1.3
         await rig.play(rig.ears.frame_of("Thank you."), 60)
         await rig.wait(1000)
         assert rig.mind.requests[-1][1:] == [("user", "Hellooo")]

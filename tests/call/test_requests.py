@@ -96,7 +96,7 @@ async def test_input_transcripts_can_be_turned_off():
     async with Rig() as rig:
         await rig.send("session.update", session={"audio": {"input": {"transcription": None}}})
         await rig.say("Hello.")
-        await rig.wait(800)
+        await rig.wait(1200)
         assert rig.statuses == ["completed"]
         assert not [kind for kind in rig.kinds if "input_audio_transcription" in kind]
 
@@ -108,6 +108,11 @@ async def test_input_transcripts_can_be_turned_off():
         ({"type": "input_audio_buffer.commit"}, "input_audio_buffer_commit_empty", None),
         ({"type": "conversation.item.delete", "item_id": "none"}, "item_not_found", "item_id"),
         ({"session": {"instructions": "x" * 16_001}}, "invalid_value", "session.instructions"),
+        (
+            {"session": {"audio": {"input": {"turn_detection": {"idle_timeout_ms": 0}}}}},
+            "invalid_value",
+            "session.audio.input.turn_detection.idle_timeout_ms",
+        ),
         ({"session": {"tools": [{"name": "clock"}]}}, "invalid_value", "session.tools"),
         ({"session": {"output_modalities": ["text"]}}, "invalid_value", "session.output_modalities.0"),
         (

@@ -19,7 +19,8 @@ class Hold(Enum):
 
     NONE = auto()
     DUCK = auto()
-    PAUSE = auto()
+    CATCH = auto()  # silent for an instant, and on from the same sample
+    PAUSE = auto()  # and on from the start of the word
 
 
 class Tape:
@@ -93,9 +94,9 @@ class Playout:
 
     def _advance(self, tape: Tape) -> Samples:
         # A reply that has not begun waits for even a doubtful sound, rather than begin on top of it.
-        if self.hold is Hold.PAUSE or (self.hold is Hold.DUCK and not tape.reached):
-            if self._gain:
-                self._cut()
+        if self.hold in (Hold.CATCH, Hold.PAUSE) or (self.hold is Hold.DUCK and not tape.reached):
+            self._cut()
+            if self.hold is Hold.PAUSE:
                 tape.rewind_to_word()
             return silence(0)
         lead = LEAD_AFTER_UNDERRUN if tape.underruns else FIRST_LEAD

@@ -3,12 +3,15 @@
 import asyncio
 import logging
 import time
+from dataclasses import replace
 
 from antiphon.audio.pcm import FRAME_MS, Samples
 from antiphon.call.announcer import Announcer
+from antiphon.call.detector import consult
 from antiphon.call.models import Models
 from antiphon.call.responder import Responder
 from antiphon.call.session import Session
+from antiphon.call.silence import Silence
 from antiphon.call.timing import Timing
 from antiphon.call.turns import Action, TurnTaker
 from antiphon.inference.scheduler import Urgency
@@ -17,8 +20,9 @@ from antiphon.listen.listener import Listener
 from antiphon.listen.segmenter import PRE_ROLL
 from antiphon.listen.stt import Transcript
 from antiphon.settings import Settings
+from antiphon.tasks import Tasks
 from antiphon.think.history import History, Item
-from antiphon.wire.events import ResponseOptions, new_id
+from antiphon.wire.events import RequestError, ResponseOptions, new_id
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +48,11 @@ class Assistant:
     def __init__(self, models: Models, settings: Settings, session: Session, announcer: Announcer) -> None:
         self.history = History(settings.context_tokens)
         self.responder = Responder(models, session, self.history, announcer)
+        self.silence = Silence(settings.silence_limit)
+        self.abandoned = asyncio.Event()  # the caller has been silent for too long, and has been told
         self._session = session
+        self._detector = settings.turn_detector
+        self._advice = Tasks()
         self._announcer = announcer
         self._drafts = models.llm.takes_drafts if settings.drafts is None else settings.drafts
         self._listener = Listener(
@@ -64,6 +72,7 @@ class Assistant:
     async def hear(self, frame: Samples, may_be_echo: bool = False) -> None:
         """Take the caller's next 20 ms, as `Listener.hear` does."""
         arrived = time.monotonic()
+        self._listener.gate.speech_on = self._session.speech_threshold
         activity = await self._listener.hear(frame, may_be_echo)
         self._clock_ms += FRAME_MS
         if activity is Activity.SPEECH:
@@ -71,6 +80,18 @@ class Assistant:
             if self._turn.start_ms is None:
                 self._turn.start_ms = max(0, self._clock_ms - PRE_ROLL * FRAME_MS)
         self._act(self._turn_taker().hear(activity))
+
+    def next_frame(self) -> Samples:
+        """The next 20 ms for the caller. Silence is timed by these, which flow even without a microphone."""
+        turns = self._turn_taker()
+        self.silence.tick(turns.replying)
+        may_be_words = turns.speaking or (turns.paused and turns.policy.automatic)
+        if not may_be_words and not turns.replying:
+            if self.silence.too_long:
+                self._give_up()
+            elif (timeout_ms := self._session.idle_timeout_ms) and self.silence.idle_ms >= timeout_ms:
+                self._prompt()
+        return self.responder.next_frame()
 
     def respond(self, options: ResponseOptions) -> None:
         turn, self._unanswered = self._unanswered, None
@@ -92,6 +113,7 @@ class Assistant:
 
     async def close(self) -> None:
         self._awaited = None
+        await self._advice.close()
         await self._listener.close()
         await self.responder.close()
 
@@ -112,6 +134,8 @@ class Assistant:
                     self._transcribe()
                 case Action.DRAFT if self._drafts:
                     self.responder.draft(self._turn.text(words), self._turn.timing())
+                case Action.CONSULT:
+                    self._advice.start(self._consult(self._awaited))
                 case Action.DISCARD:
                     self._awaited, self._turn.stt_seconds = None, 0.0
                     self.responder.discard_draft()
@@ -127,26 +151,49 @@ class Assistant:
         def on_done(transcript: asyncio.Task[Transcript]) -> None:
             if transcript is self._awaited and not transcript.cancelled():
                 self._turn.stt_seconds = time.monotonic() - asked
+                self._note_context()
                 self._act(self._turn_taker().transcribed(transcript.result()))
 
         self._awaited = self._listener.transcript()
         self._awaited.add_done_callback(on_done)
 
-    def _interrupt(self) -> None:
-        """If the agent has barely begun, it was wrong about the end of the turn: take the turn back."""
+    async def _consult(self, transcript: asyncio.Task[Transcript] | None) -> None:
+        if self._detector and transcript is self._awaited:
+            wait_ms = await consult(
+                self._detector, replace(self._turns.pause, audio=self._listener.recent_audio())
+            )
+            if transcript is self._awaited:
+                self._act(self._turn_taker().advised(wait_ms))
+
+    def _note_context(self) -> None:
+        """Tell the turn taker what the agent has said, against which it weighs the caller's words."""
+        replies = (item.text for item in reversed(self.history.items) if item.role == "assistant")
+        self._turns.agent_said = said = next(replies, "")
+        unheard = bool(self._false_start()) and not said  # nobody nods before the first word
+        self._turns.expects_answer = unheard or self.responder.at_a_question
+
+    def _false_start(self) -> list[Item]:
+        """A spoken turn and its reply, if that has barely begun."""
         response, last_two = self.responder.response, self.history.items[-2:]
-        false_start = (
+        is_one = (
             response is not None
             and self.responder.barely_begun
             and last_two[-1:] == [response.item]
             and (last_two[0].role, last_two[0].spoken) == ("user", True)
         )
+        return last_two if is_one else []
+
+    def _interrupt(self) -> None:
+        """If the agent has barely begun, it was wrong about the end of the turn: take the turn back."""
+        stale = self._false_start()
         self.responder.end("turn_detected")
-        if false_start:
-            self._turn.earlier_words = last_two[0].text
-            for item in reversed(last_two):
+        if stale:
+            self._turn.earlier_words = stale[0].text
+            for item in reversed(stale):
                 self.history.remove(item.id)
                 self._announcer.send("conversation.item.deleted", item_id=item.id)
+            self._turns.started_too_early(stale[0].text)
+            self._note_context()
             self._caption(self._turns.words.text if self._turns.words else "")
 
     def _end_turn(self, words: Transcript | None) -> None:
@@ -173,13 +220,34 @@ class Assistant:
         if self._session.sends_transcripts:
             self._announcer.transcript(item, (self._clock_ms - (turn.start_ms or 0)) / 1000)
         self._unanswered = turn
+        self.silence.broken()
         return True
+
+    def _prompt(self) -> None:
+        detection = self._session.turn_detection
+        if detection and detection.idle_timeout_ms:  # some clients that haven't asked would hang up on it
+            self._announcer.send(
+                "input_audio_buffer.timeout_triggered",
+                item_id=self._turn.item_id,
+                audio_start_ms=max(0, self._clock_ms - self.silence.idle_ms),
+                audio_end_ms=self._clock_ms,
+            )
+        self.silence.idle_ms = 0
+        if not detection or detection.create_response:
+            self.responder.say(self._session.idle_prompt)
+
+    def _give_up(self) -> None:
+        if not self.abandoned.is_set():
+            self.abandoned.set()
+            message = f"The call was ended after {self.silence.limit_s:g} s of silence."
+            self._announcer.refusal(RequestError("silence_limit_reached", message), event_id=None)
 
     def _announce_speech(self, change: str, **when: int) -> None:
         if self._turns.policy.automatic:
             self._announcer.send(f"input_audio_buffer.speech_{change}", item_id=self._turn.item_id, **when)
 
     def _caption(self, words_so_far: str) -> None:
+        self._turns.captioned(words_so_far)
         if self._turns.is_open:
             text = self._turn.text(Transcript(words_so_far))
             self._announcer.send("antiphon.caption", item_id=self._turn.item_id, text=text)
@@ -194,8 +262,8 @@ class Assistant:
 
     def _urgency(self) -> Urgency:
         turns = self._turns
+        if turns.replying and not turns.is_open:
+            return Urgency.INTERRUPTION
         if turns.speaking:
             return Urgency.CAPTION
-        if turns.replying:
-            return Urgency.INTERRUPTION
         return Urgency.DRAFT if turns.paused and not turns.overdue else Urgency.FIRST_AUDIO

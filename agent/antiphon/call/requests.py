@@ -49,6 +49,7 @@ class Requests:
             while True:
                 message = await self._messages.get()
                 with self._reporting_errors(message):
+                    self._assistant.silence.broken()
                     await self._carry_out(events.parse_event(message), message)
         finally:
             await self._background.close()

@@ -1,6 +1,7 @@
 """The agent's side of a call: the draft, the reply that is playing, and what they leave in the history."""
 
 import asyncio
+import contextlib
 import functools
 import logging
 import time
@@ -14,6 +15,7 @@ from antiphon.call.models import Models
 from antiphon.call.reply import Reply, Source
 from antiphon.call.session import Session
 from antiphon.call.timing import Timing
+from antiphon.call.wording import is_at_a_question
 from antiphon.errors import AntiphonError
 from antiphon.inference.scheduler import Lane, Urgency
 from antiphon.speak.voice import Voice
@@ -32,6 +34,7 @@ class _Work:
     reply: Reply
     task: asyncio.Task[None]
     request: tuple[list[Message], Voice]
+    written: list[str]  # runs ahead of what has been heard
 
 
 class Responder:
@@ -50,6 +53,12 @@ class Responder:
     @property
     def barely_begun(self) -> bool:
         return self._work is not None and self._work.reply.tape.reached < FALSE_START
+
+    @property
+    def at_a_question(self) -> bool:
+        if not self.response or not self._work or not (heard := self.response.item.text.strip()):
+            return False
+        return is_at_a_question(heard, "".join(self._work.written).partition(heard)[2])
 
     def prepare(self, words_so_far: str = "") -> None:
         """Let the LLM read, in idle time, what the next request will begin with."""
@@ -119,10 +128,18 @@ class Responder:
         return self._start(functools.partial(self._chat.reply, messages), messages, timing)
 
     def _start(self, source: Source, messages: list[Message], timing: Timing) -> _Work:
+        written: list[str] = []
+
+        async def noted(lane: Lane) -> AsyncGenerator[str, None]:
+            async with contextlib.aclosing(source(lane)) as tokens:
+                async for token in tokens:
+                    written.append(token)
+                    yield token
+
         self._stop_work()
-        reply = Reply(source, self._session.voice, timing)
+        reply = Reply(noted, self._session.voice, timing)
         task = self._tasks.start(reply.produce(self._scheduler))
-        self._work = _Work(reply, task, (messages, self._session.voice))
+        self._work = _Work(reply, task, (messages, self._session.voice), written)
         return self._work
 
     def _stop_work(self) -> None:

@@ -4,7 +4,9 @@ import logging
 
 from antiphon.call.models import Models
 from antiphon.call.turns import Policy
+from antiphon.call.wording import wording
 from antiphon.errors import AntiphonError
+from antiphon.listen.gate import SPEECH_ON
 from antiphon.settings import Settings
 from antiphon.speak.catalogue import list_voices
 from antiphon.wire.events import Event, RequestError, SessionChange, TurnDetection, new_id
@@ -12,7 +14,9 @@ from antiphon.wire.events import Event, RequestError, SessionChange, TurnDetecti
 log = logging.getLogger(__name__)
 
 _VOICE = "session.audio.output.voice"
-_PATIENCE = {"high": 0.75, "auto": 1.0, "medium": 1.0, "low": 2.0}
+PATIENCE = {"high": 0.75, "medium": 1.0, "low": 2.0}
+IDLE_TIMEOUT_S = 10
+_UNUSED = {"semantic_vad": {"silence_duration_ms", "threshold"}, "server_vad": {"eagerness"}}
 
 
 class Session:
@@ -23,7 +27,9 @@ class Session:
         self.voice_to_load: str | None = None
         self.turn_detection: TurnDetection | None = TurnDetection()
         self.sends_transcripts = True
+        self.idle_prompt = settings.idle_prompt or wording(settings.language).idle_prompt
         self._models = models
+        self._settings = settings
         self._language = settings.language
 
     @property
@@ -31,12 +37,34 @@ class Session:
         detection = self.turn_detection
         if detection is None:
             return Policy(automatic=False, language=self._language)
+        is_fixed = detection.type == "server_vad"
         return Policy(
             interruptible=detection.interrupt_response,
-            patience=_PATIENCE[detection.eagerness],
-            fixed_wait_ms=detection.silence_duration_ms if detection.type == "server_vad" else None,
+            patience=PATIENCE.get(detection.eagerness) or PATIENCE[self._settings.eagerness],
+            fixed_wait_ms=detection.silence_duration_ms if is_fixed else None,
+            consults=not is_fixed and self._settings.turn_detector is not None,
             language=self._language,
         )
+
+    @property
+    def speech_threshold(self) -> float:
+        """At either end of its range, everything or nothing would be speech."""
+        detection = self.turn_detection
+        return (
+            min(max(detection.threshold, 0.1), 0.95)
+            if detection and detection.type == "server_vad"
+            else SPEECH_ON
+        )
+
+    @property
+    def idle_timeout_ms(self) -> float | None:
+        """The client's, if it has given one or null. Otherwise the operator's."""
+        detection, settings = self.turn_detection, self._settings
+        if detection and "idle_timeout_ms" in detection.model_fields_set:
+            return detection.idle_timeout_ms
+        if settings.idle_timeout or settings.idle_prompt:
+            return 1000 * (settings.idle_timeout or IDLE_TIMEOUT_S)
+        return None
 
     def update(self, change: SessionChange) -> None:
         """All of the change, or none of it. A voice that has to be loaded waits for `load_voice`."""
@@ -64,7 +92,6 @@ class Session:
     def describe(self) -> Event:
         pcm = {"type": "audio/pcm", "rate": 24000}
         detection = self.turn_detection
-        unused = "eagerness" if detection and detection.type == "server_vad" else "silence_duration_ms"
         transcription = {"model": self._models.stt.name, "language": self._language}
         return {
             "type": "realtime",
@@ -78,7 +105,9 @@ class Session:
                 "input": {
                     "format": pcm,
                     "transcription": transcription if self.sends_transcripts else None,
-                    "turn_detection": detection.model_dump(exclude={unused}) if detection else None,
+                    "turn_detection": detection.model_dump(exclude=_UNUSED[detection.type])
+                    if detection
+                    else None,
                 },
                 "output": {"format": pcm, "voice": self.voice.name, "speed": 1.0},
             },

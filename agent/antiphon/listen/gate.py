@@ -5,7 +5,8 @@ from enum import Enum, auto
 
 from antiphon.audio.pcm import FRAME_MS, SILENT_DB, Samples, level_db
 
-SPEECH_ON, SPEECH_OFF, SPEECH_SURE = 0.5, 0.35, 0.8
+SPEECH_ON, SPEECH_SURE = 0.5, 0.8  # Silero's probabilities
+SPEECH_STAYS = 0.7  # of the probability that turned it on
 SILERO_LAG_MS = 240  # its probability falls about 100 ms after speech ends, and seldom this late
 # How far above the noise a frame must be, and how far below the voice's peak it may be, in dB.
 FOR_A_SOUND = (10.0, 30.0)
@@ -24,6 +25,7 @@ class Gate:
     """Every threshold is relative to this caller's own voice and room, so gain doesn't matter."""
 
     def __init__(self) -> None:
+        self.speech_on = SPEECH_ON
         self._confirmed = False
         self._faint_ms = 0
         self._room: deque[float] = deque(maxlen=1500 // FRAME_MS)
@@ -32,10 +34,10 @@ class Gate:
 
     def classify(self, frame: Samples, speech_probability: float) -> Activity:
         level = level_db(frame - frame.mean())
-        self._confirmed = speech_probability >= (SPEECH_OFF if self._confirmed else SPEECH_ON)
+        self._confirmed = speech_probability >= self.speech_on * (SPEECH_STAYS if self._confirmed else 1)
         self._levels.append(level)
         self._voice.append(level if self._confirmed else SILENT_DB)
-        if not self._confirmed:
+        if speech_probability < SPEECH_SURE:
             self._room.append(level)
         if level >= self._threshold():
             self._faint_ms = 0

@@ -2,18 +2,24 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from antiphon.audio.pcm import FRAME_MS, Samples
+import numpy as np
+
+from antiphon.audio.pcm import FRAME_MS, LISTEN_RATE, Samples, silence
 from antiphon.inference.scheduler import Scheduler, Urgency
 from antiphon.listen.gate import Activity, Gate
+from antiphon.listen.prosody import Prosody
 from antiphon.listen.segmenter import Segmenter
 from antiphon.listen.silero import SileroStream
 from antiphon.listen.stt import STT, Transcript
 from antiphon.tasks import Tasks
 
 CAPTION_EVERY = 600 // FRAME_MS
-TOO_SHORT_FOR_TWO_WORDS = 140 // FRAME_MS  # Whisper reads "Thank you." into a breath
+RECENT_AUDIO = 8 * LISTEN_RATE
+# Whisper reads "Thank you." into a breath, and sentences into babble. So either it or Silero must be sure.
+CLEAR_PROBABILITY, CLEAR_FRAMES, CLEAR_SHARE = 0.9, 140 // FRAME_MS, 0.3
+MOST_DOUBT = 1.0
 
 
 @dataclass(frozen=True)
@@ -41,25 +47,29 @@ class Listener:
         self._urgency = urgency
         self._on_caption = on_caption
         self._on_failure = on_failure
-        self._gate = Gate()
+        self.gate = Gate()
+        self._prosody = Prosody()
         self._segmenter = Segmenter()
         self._tasks = Tasks()
         self._settled: asyncio.Task[Transcript] | None = None  # all closed segments of this turn
         self._latest: _Reading | None = None
         self._guess = ""
-        self._spoken = 0  # frames of speech in the open segment
+        self._clear: list[bool] = []  # for each frame of speech in the open segment
+        self._last_closed = silence(0)
         self._unread = 0
 
     async def hear(self, frame: Samples, may_be_echo: bool = False) -> Activity:
         """Take the next 20 ms. What may be echo is at most a sound, however much it is like speech."""
         probability = await self._vad.speech_probability(frame)
-        activity = self._gate.classify(frame, 0.0 if may_be_echo else probability)
+        activity = self.gate.classify(frame, 0.0 if may_be_echo else probability)
         closed = self._segmenter.push(frame, activity is Activity.SPEECH)
         if closed is not None:
             self._settled = self._read(closed)
-            self._latest, self._guess, self._spoken = None, "", self._segmenter.carried_over
+            self._latest, self._guess, self._last_closed = None, "", closed
+            del self._clear[: max(0, len(self._clear) - self._segmenter.carried_over)]
         if activity is Activity.SPEECH:
-            self._spoken += 1
+            self._prosody.hear(frame)
+            self._clear.append(probability >= CLEAR_PROBABILITY)
             self._unread += 1
             if self._unread >= CAPTION_EVERY and (not self._latest or self._latest.result.done()):
                 self.transcript()
@@ -69,10 +79,14 @@ class Listener:
         """All the turn's words so far. A later call cancels this task, if there has been speech since."""
         return self._read(self._segmenter.open_segment())
 
+    def recent_audio(self) -> Samples:
+        return np.concatenate([self._last_closed, self._segmenter.open_segment()])[-RECENT_AUDIO:]
+
     def next_turn(self) -> None:
         """Start afresh. A transcript that was asked for still comes."""
         self._segmenter.clear()
-        self._settled, self._latest, self._guess, self._spoken = None, None, "", 0
+        self._settled, self._latest, self._guess, self._clear = None, None, "", []
+        self._prosody, self._last_closed = Prosody(), silence(0)
 
     async def close(self) -> None:
         await self._tasks.close()
@@ -81,12 +95,18 @@ class Listener:
         if not self._latest or self._latest.length != len(segment):
             if self._latest:
                 self._latest.result.cancel()
-            result = self._tasks.start(self._transcribe(segment, self._settled, self._guess, self._spoken))
-            self._latest, self._unread = _Reading(len(segment), result), 0
+            is_clear = sum(self._clear) > max(CLEAR_FRAMES, CLEAR_SHARE * len(self._clear))
+            reading = self._transcribe(segment, self._settled, self._guess, is_clear, self._prosody.cadence)
+            self._latest, self._unread = _Reading(len(segment), self._tasks.start(reading)), 0
         return self._latest.result
 
     async def _transcribe(
-        self, segment: Samples, settled: asyncio.Task[Transcript] | None, guess: str, spoken: int
+        self,
+        segment: Samples,
+        settled: asyncio.Task[Transcript] | None,
+        guess: str,
+        is_clear: bool,
+        cadence: float,
     ) -> Transcript:
         before = await asyncio.shield(settled) if settled else Transcript("")
         if not len(segment):
@@ -104,9 +124,9 @@ class Listener:
         except Exception as error:  # the rest of the turn is still worth having
             self._on_failure(error)
             words = Transcript(guess)
-        if spoken <= TOO_SHORT_FOR_TWO_WORDS and len(words.text.split()) > 1:
+        if not is_clear and words.doubt > MOST_DOUBT:
             words = Transcript("")
         if is_latest():
             self._guess = words.text
             self._on_caption((before + words).text)
-        return before + words
+        return before + replace(words, cadence=cadence)

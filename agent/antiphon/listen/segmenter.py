@@ -7,7 +7,10 @@ import numpy as np
 from antiphon.audio.pcm import FRAME_MS, Samples, level_db, silence
 
 PRE_ROLL = 500 // FRAME_MS  # Silero confirms a soft onset late
-TAIL = 60 // FRAME_MS  # with much more silence at the end, Whisper repeats itself
+# This much quiet is a pause, at which the turn is transcribed. A segment keeps just that much, so the
+# transcript stays good however long the pause gets. With much more, Whisper would repeat itself.
+PAUSE_MS = 60
+TAIL = PAUSE_MS // FRAME_MS
 LONGEST = 12_000 // FRAME_MS
 # A segment at least this long closes at a pause at least that long, both in milliseconds.
 CLOSING_PAUSES = ((5_500, 300), (8_000, 120))

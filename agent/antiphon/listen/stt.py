@@ -1,6 +1,6 @@
 """What a speech-to-text engine has to do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from antiphon.audio.pcm import Samples
@@ -11,9 +11,11 @@ from antiphon.inference.scheduler import Lane
 class Transcript:
     text: str  # with a space in front, in languages that have spaces, so that transcripts join as they are
     finality: float = 0.0  # the probability that a sentence ends after the last word
+    doubt: float = 0.0  # that these words were said: mostly under 1 for speech, and over 1 for a noise
+    cadence: float = 0.0  # how far the voice has sunk and faded, which the listener adds
 
     def __add__(self, later: "Transcript") -> "Transcript":
-        return Transcript(self.text + later.text, later.finality) if later.text else self
+        return replace(later, text=self.text + later.text) if later.text else self
 
 
 class STT(Protocol):

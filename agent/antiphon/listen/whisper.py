@@ -84,10 +84,10 @@ class Whisper:
         if not re.search(r"\w", search.text) or _invented(search):
             return Transcript("")
         if search.overran or search.out_of_room:
-            return Transcript(_LOOP.sub(r"\1", search.text))
+            return Transcript(_LOOP.sub(r"\1", search.text), doubt=_doubt(search) + 1)
         pieces = [self.vocabulary.decode([token]) for token in search.tokens]
         words = [index for index, piece in enumerate(pieces) if _MORE_THAN_PUNCTUATION.search(piece)]
-        return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability)
+        return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability, _doubt(search))
 
 
 def _letters(text: str) -> str:
@@ -100,5 +100,8 @@ def _repeats(text: str) -> int:
 
 def _invented(search: Search) -> bool:
     """Whisper puts words to any noise, but then doubts both the words and that there was speech."""
-    doubt = -statistics.fmean(choice.log_probability for choice in search.choices)
-    return search.no_speech > 0.3 and doubt + search.no_speech > 1.75
+    return search.no_speech > 0.3 and _doubt(search) > 1.75
+
+
+def _doubt(search: Search) -> float:
+    return search.no_speech - statistics.fmean(choice.log_probability for choice in search.choices)

@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import AsyncGenerator, Callable, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from antiphon.errors import AntiphonError
 from antiphon.inference.scheduler import Lane
@@ -89,15 +89,18 @@ class PluginLLM:
             await hand_over(None)
 
 
-def import_plugin(reference: str) -> Plugin:
+def import_plugin(reference: str) -> Any:
     """Find `module:name`, in the working folder too, as other Python servers do."""
     module, _, name = reference.partition(":")
+    if not all(part.isidentifier() for part in (*module.split("."), name)):
+        raise AntiphonError(
+            f"Can't load {reference}. Give it as module:name, such as mybot:reply for mybot.py."
+        )
     if str(Path.cwd()) not in sys.path:
         sys.path.insert(0, str(Path.cwd()))
     try:
-        plugin: Plugin = getattr(importlib.import_module(module), name)
+        return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError) as error:
         raise AntiphonError(
             f"Can't load {reference}: {error}. Check the name and the working folder."
         ) from error
-    return plugin

@@ -9,6 +9,8 @@ from antiphon.settings import Settings
 from antiphon.wire.events import Event, SessionChange
 from antiphon.wire.peer import RECEIVE_RATE, Peer
 
+LAST_EVENT_S = 0.5  # for the reason to reach the client before the line goes dead
+
 
 class WebRTCCall:
     def __init__(self, models: Models, settings: Settings) -> None:
@@ -28,7 +30,7 @@ class WebRTCCall:
         return await self._peer.answer(offer)
 
     async def run(self) -> None:
-        """Until the caller is gone."""
+        """Until the caller is gone, or the call ends itself."""
         async with asyncio.TaskGroup() as group:
             conversation = group.create_task(self._converse())
             await self._peer.wait_closed()
@@ -40,6 +42,8 @@ class WebRTCCall:
     async def _converse(self) -> None:
         await self._connected.wait()
         await self._call.run()
+        await asyncio.sleep(LAST_EVENT_S)
+        await self._peer.close()
 
     def _send(self, event: Event) -> None:
         self._peer.send(json.dumps(event))

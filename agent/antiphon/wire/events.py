@@ -40,6 +40,8 @@ class TurnDetection(BaseModel):
     type: Literal["semantic_vad", "server_vad"] = "semantic_vad"
     eagerness: Literal["auto", "low", "medium", "high"] = "auto"
     silence_duration_ms: int = Field(default=500, ge=0, le=10_000)
+    threshold: float = Field(default=0.5, ge=0, le=1)
+    idle_timeout_ms: int | None = Field(default=None, ge=1000, le=3_600_000)
     create_response: bool = True
     interrupt_response: bool = True
 
