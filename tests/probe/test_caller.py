@@ -122,3 +122,10 @@ def test_a_bare_address_is_completed(address, url):
 def test_what_is_not_an_http_address_is_refused(address):
     with pytest.raises(AntiphonError, match="not an HTTP address"):
         calls_url(address)
+
+
+async def test_surroundings_carry_what_is_heard_back_into_the_microphone():
+    async with mock_agent(greeting=(0.5, 20)) as agent, Caller(agent.url) as caller:
+        caller.surround(lambda played, said: played + said)
+        await until(lambda: agent.calls[0].interruptions)
+    assert agent.calls[0].interruptions

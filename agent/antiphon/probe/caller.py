@@ -17,7 +17,7 @@ from typing import Any, Self
 from antiphon.audio.pcm import Samples
 from antiphon.errors import AntiphonError
 from antiphon.probe.measures import Turn, measure_turn
-from antiphon.probe.microphone import Microphone
+from antiphon.probe.microphone import Microphone, Surroundings
 from antiphon.probe.signalling import calls_url, is_loopback, post_offer
 from antiphon.probe.timeline import Span, Timeline
 from antiphon.tasks import Tasks
@@ -103,6 +103,10 @@ class Caller:
         await self._tasks.close()
         await self._peer.close()
 
+    def surround(self, surroundings: Surroundings | None) -> None:
+        """Put a room or a line between the caller and the call. Times stay those of the clips."""
+        self._microphone.surround(surroundings)
+
     def send(self, event: Mapping[str, Any]) -> None:
         self._peer.send(json.dumps(event))
 
@@ -187,6 +191,7 @@ class Caller:
 
     def _hear(self, samples: Samples) -> None:
         self.heard.add(samples, self.now)
+        self._microphone.overhear(samples)
 
     def _note_event(self, message: str | bytes) -> None:
         with contextlib.suppress(ValueError):  # the figures come from the audio, whatever else is sent
