@@ -1,7 +1,6 @@
 """The end-of-turn model: `python -m bench.endings fit` for its weights, `curve` for docs/eagerness.svg."""
 
 import asyncio
-import functools
 import itertools
 import re
 import sys
@@ -11,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib import pyplot
 
-from antiphon.call.ending import Pause, Weights, graded_wait_ms, least_wait_ms
+from antiphon.call.ending import FITTED, Pause, Weights, wait_ms
 from antiphon.call.session import PATIENCE
 from antiphon.probe.latency import Summary
 from bench.simulation import SimulatedCall
@@ -30,10 +29,6 @@ class Turn:
     speaker: str
     pauses: list[Pause]  # the last one is its end
 
-    @functools.cached_property
-    def least_waits_ms(self):
-        return [least_wait_ms(pause) for pause in self.pauses]
-
     def overshoot_ms(self, waits_ms):
         """By how much a pause inside the turn outlasts its wait. Above zero, that is a cut-in."""
         lengths = self.pauses[-1].earlier_pauses_ms
@@ -42,7 +37,7 @@ class Turn:
 
     def judge(self, weights):
         """The wait at its end, whether it is cut into, and the cost of both."""
-        waits = np.maximum([graded_wait_ms(pause, weights) for pause in self.pauses], self.least_waits_ms)
+        waits = [wait_ms(pause, weights) for pause in self.pauses]
         overshoot = self.overshoot_ms(waits)
         return (
             waits[-1],
@@ -75,7 +70,7 @@ async def fit():
     speakers = np.array([turn.speaker for turn in turns])
     print(f"{len(turns)} turns of {len(set(speakers))} speakers: {candidates[costs.sum(0).argmin()]}")
     choices = {
-        "as shipped": [candidates.index(Weights())] * len(turns),
+        "as shipped": [candidates.index(FITTED)] * len(turns),
         "each speaker held out": [costs[speakers != speaker].sum(0).argmin() for speaker in speakers],
     }
     for unused in ("open_sentence", "level_voice"):

@@ -90,6 +90,49 @@ async def test_a_plugin_served_from_python_is_told_just_what_was_heard_before_an
     assert len(played) - len(words_of(greeting["content"])) in (0, 1)  # a word may have been begun
 
 
+async def test_a_reply_goes_on_after_okay_and_a_false_start_is_taken_back(agent_url):
+    okay, first, second = (
+        synthesise(text, SPEAK_RATE) for text in ("Okay.", "Name ten animals.", "They must live in Africa.")
+    )
+    async with Caller(agent_url) as caller:
+        caller.send({"type": "antiphon.subscribe"})
+        await caller.say(first)
+        await caller.event("output_audio_buffer.started")
+        await caller.say(second)
+        assert (await caller.event("response.done"))["response"]["status"] == "cancelled"
+        await caller.event(TRANSCRIPT)
+        merged = words_of((await caller.event(TRANSCRIPT))["transcript"])
+        assert (merged[2], merged[-1]) == ("animals", "africa")
+        await caller.event("output_audio_buffer.started")
+        await asyncio.sleep(1)
+        await caller.say(okay)
+        states = [(await caller.event("antiphon.playback"))["state"] for _ in range(3)]
+    assert states == ["paused", "paused", "resumed"]
+
+
+async def test_a_detector_an_idle_prompt_and_the_end_of_a_silent_call(tmp_path):
+    (tmp_path / "bot.py").write_text(
+        textwrap.dedent("""
+            async def reply(messages):
+                yield "Very well."
+
+            def wait(pause):
+                open("pause.txt", "w").write(pause.text)
+                return 100
+        """)
+    )
+    options = "--llm bot:reply --turn-detector bot:wait --idle-timeout 2 --silence-limit 3"
+    question = synthesise("Where is the station?", SPEAK_RATE)
+    with running_agent(*options.split(), cwd=tmp_path) as agent:
+        async with Caller(agent.url) as caller:
+            await caller.say(question)
+            assert (await caller.event("error"))["error"]["code"] == "silence_limit_reached"
+            await caller.until(lambda: caller.ended, 5)
+    replies = [event["transcript"] for event in caller.events if event.type.endswith("audio_transcript.done")]
+    assert replies == ["Very well.", "Are you still there?"]
+    assert words_of((tmp_path / "pause.txt").read_text())[-1] == "station"
+
+
 async def test_an_openai_compatible_server_as_the_llm():
     question = synthesise("Where is the station?", SPEAK_RATE)
     with mock_llm.http_server() as url, running_agent("--llm", url) as agent:

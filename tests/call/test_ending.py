@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from antiphon.call.ending import Allowance, Pause, wait_ms
+from antiphon.call.allowance import Allowance
+from antiphon.call.ending import Pause, wait_ms
 from antiphon.call.wording import is_at_a_question, wording
 
 DONE, FEW, DICTATED, UNFINISHED = 240, 700, 1000, 1200
@@ -28,6 +29,7 @@ DONE, FEW, DICTATED, UNFINISHED = 240, 700, 1000, 1200
         ("en", "Wake me at 7:30.", DONE),
         ("en", "How much is 12 over 4?", DONE),
         ("en", "Thank you.", FEW),
+        ("en", "Bye.", DONE),
         ("de", "Ich steige dann um.", DONE),
         ("de", "Ich möchte einen Kaffee und.", UNFINISHED),
         ("fr", "Je voudrais, euh.", UNFINISHED),
@@ -111,10 +113,22 @@ def test_a_question_is_open_around_its_end(heard, unheard, expected):
 def test_an_allowance_lasts_while_it_is_needed():
     allowance = Allowance()
     allowance.cut_into(600)
-    allowance.turn_ended(longest_pause_ms=500)
+    for _ in range(3):
+        allowance.speech(after_pause_ms=500)
+        allowance.turn_ended()
     assert allowance.ms == 700
     for _ in range(7):
-        allowance.turn_ended(longest_pause_ms=0)
+        allowance.turn_ended()
     assert allowance.ms < DONE
     allowance.cut_into(2000)
     assert allowance.ms == 500
+
+
+def test_fluent_speech_sets_an_allowance_aside_until_the_next_long_pause():
+    allowance = Allowance()
+    allowance.cut_into(600)
+    for _ in range(200):
+        allowance.speech(after_pause_ms=0)
+    assert allowance.ms == 0
+    allowance.speech(after_pause_ms=400)
+    assert allowance.ms == 700

@@ -27,48 +27,29 @@ class Pause:
 
 @dataclass(frozen=True)
 class Weights:
-    """The fitted numbers, in milliseconds: `python -m bench.endings fit`."""
+    """In milliseconds."""
 
-    shortest: float = 240
-    open_sentence: float = 600
-    level_voice: float = 40
-
-
-class Allowance:
-    """The least wait for a caller who has been cut into."""
-
-    MARGIN_MS = 100
-    SLOW_SPEAKER_MS = 500
-    KEPT = 0.85
-
-    def __init__(self) -> None:
-        self.ms = 0.0
-
-    def cut_into(self, pause_ms: int) -> None:
-        """The same pause is safe from now on, unless it was too long to wait out at every turn."""
-        enough = pause_ms + self.MARGIN_MS
-        self.ms = max(self.ms, enough if enough <= UNFINISHED_MS else self.SLOW_SPEAKER_MS)
-
-    def turn_ended(self, longest_pause_ms: int) -> None:
-        """It wears off while it isn't needed, so one slip doesn't slow the whole call."""
-        if longest_pause_ms < self.ms / 2:
-            self.ms *= self.KEPT
+    shortest: float
+    open_sentence: float
+    level_voice: float
 
 
-def wait_ms(pause: Pause) -> float:
-    return max(graded_wait_ms(pause, Weights()), least_wait_ms(pause))
+FITTED = Weights(shortest=240, open_sentence=600, level_voice=40)  # by `python -m bench.endings fit`
 
 
-def graded_wait_ms(pause: Pause, weights: Weights) -> float:
-    """Each doubt adds to the wait. None of them needs a word list."""
-    return (
+def wait_ms(pause: Pause, weights: Weights = FITTED) -> float:
+    """Each doubt adds to the wait, in any language. The words can then overrule it."""
+    if wording(pause.language).is_closing(pause.text):
+        return weights.shortest
+    graded = (
         weights.shortest
         + weights.open_sentence * max(0, 1 - pause.finality / SURE)
         + weights.level_voice * (1 - pause.cadence)
     )
+    return max(graded, _least_wait_ms(pause))
 
 
-def least_wait_ms(pause: Pause) -> int:
+def _least_wait_ms(pause: Pause) -> int:
     language, text = wording(pause.language), pause.text
     if language.is_unfinished(text, pause.finality) or language.is_opening(text, pause.agent_said):
         return UNFINISHED_MS

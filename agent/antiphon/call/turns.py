@@ -6,7 +6,8 @@ from enum import Enum, auto
 
 from antiphon.audio.pcm import FRAME_MS
 from antiphon.audio.playout import Hold
-from antiphon.call.ending import Allowance, Pause, Weights, wait_ms
+from antiphon.call.allowance import Allowance
+from antiphon.call.ending import FITTED, Pause, wait_ms
 from antiphon.call.wording import wording
 from antiphon.listen.gate import Activity
 from antiphon.listen.segmenter import PAUSE_MS
@@ -78,7 +79,7 @@ class TurnTaker:
     @property
     def overdue(self) -> bool:
         """The turn may be over, and only the words are missing."""
-        return self.paused and self.quiet_ms >= Weights.shortest
+        return self.paused and self.quiet_ms >= FITTED.shortest
 
     @property
     def pause(self) -> Pause:
@@ -109,6 +110,7 @@ class TurnTaker:
             self._pauses_ms.append(self.quiet_ms)
         elif not self._speech_ms:
             self._gap_ms = self.quiet_ms
+        self._allowance.speech(after_pause_ms=self.quiet_ms if went_on else 0)
         self._speech_ms += FRAME_MS
         self.quiet_ms, self.words, self._own_wait_ms, self._lingering_ms = 0, None, None, 0
         return [Action.DISCARD] * went_on + self._decide()
@@ -171,7 +173,7 @@ class TurnTaker:
             actions += self._weigh(self.words)
         if self.policy.automatic and self._waited(self._wait_ms, SOUND_HOLDS_TURN_MS):
             if self.words.text:
-                self._allowance.turn_ended(max(self._pauses_ms, default=0))
+                self._allowance.turn_ended()
             actions += self._close(Action.END)
         return actions
 

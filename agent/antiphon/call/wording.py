@@ -42,6 +42,7 @@ class Wording:
         hesitation = rf"{self._any('hesitations')}(?<!\b{self._any('acknowledgements')})"  # not "uh-huh"
         self._unfinished = regex.compile(rf"(?<!\S)(?:{self._any('unfinished')}|{hesitation})$")
         self._linking = regex.compile(rf"(?<!\S){self._any('linking')}$")
+        self._closing = regex.compile(rf"(?<!\S){self._any('closings')}$")
         self._number = regex.compile(rf"(?<!\S){digit}$")
         self._amount = regex.compile(rf"(?<!\S){self._any('before_amounts')}(?!\d{{3}}){digit}$")
         self._introduction = regex.compile(rf"(?<!\S){self._any('introductions')}(?:\S+ ){{0,3}}$")
@@ -63,6 +64,9 @@ class Wording:
             return True
         words = _spaced(text[-_RECENT_CHARACTERS:])
         return bool(self._unfinished.search(words) or (finality < 0.5 and self._linking.search(words)))
+
+    def is_closing(self, text: str) -> bool:
+        return bool(self._closing.search(_spaced(text[-_RECENT_CHARACTERS:])))
 
     def ends_in_digits(self, text: str) -> bool:
         """As a part of a phone number does, and a price or "for two" doesn't."""

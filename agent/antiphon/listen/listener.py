@@ -19,7 +19,7 @@ CAPTION_EVERY = 600 // FRAME_MS
 RECENT_AUDIO = 8 * LISTEN_RATE
 # Whisper reads "Thank you." into a breath, and sentences into babble. So either it or Silero must be sure.
 CLEAR_PROBABILITY, CLEAR_FRAMES, CLEAR_SHARE = 0.9, 140 // FRAME_MS, 0.3
-MOST_DOUBT = 1.0
+MOST_DOUBT = 1.1
 
 
 @dataclass(frozen=True)

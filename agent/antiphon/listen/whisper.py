@@ -84,7 +84,7 @@ class Whisper:
         if not re.search(r"\w", search.text) or _invented(search):
             return Transcript("")
         if search.overran or search.out_of_room:
-            return Transcript(_LOOP.sub(r"\1", search.text), doubt=_doubt(search) + 1)
+            return Transcript(_LOOP.sub(r"\1", search.text), doubt=math.inf)
         pieces = [self.vocabulary.decode([token]) for token in search.tokens]
         words = [index for index, piece in enumerate(pieces) if _MORE_THAN_PUNCTUATION.search(piece)]
         return Transcript(search.text, search.choices[words[-1] + 1].full_stop_probability, _doubt(search))

@@ -16,7 +16,7 @@ MOST_TOKENS = 220
 DECODER_ROOM = 256  # for those, the prompt and the context
 _CONTEXT_TOKENS = 24
 _TOKENS_PER_STEP = 16
-_FULL_STOPS = (".", "?", "!", "。", "？", "！")
+_FULL_STOPS = (".", "?", "!", "。", "？", "！", " ?", " !")  # French puts a space before them
 
 
 class Vocabulary:
