@@ -8,7 +8,7 @@ MARGIN_MS = 100
 MOST_MS = 1200
 SLOW_SPEAKER_MS = 500  # after a pause that was too long to wait out at every turn
 KEPT = 0.85  # after a turn that didn't need it, so one slip doesn't slow the whole call
-# Slow speakers talk in short phrases. Over this much speech with no long pause, it stops applying to the turn.
+# Slow speakers talk in short phrases. Over this much speech with no long pause, it is set aside.
 FLUENT_MS = (2000, 4000)
 
 

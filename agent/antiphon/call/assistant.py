@@ -22,7 +22,7 @@ from antiphon.listen.stt import Transcript
 from antiphon.settings import Settings
 from antiphon.tasks import Tasks
 from antiphon.think.history import History, Item
-from antiphon.wire.events import RequestError, ResponseOptions, new_id
+from antiphon.wire.events import ResponseOptions, new_id
 
 log = logging.getLogger(__name__)
 
@@ -48,8 +48,7 @@ class Assistant:
     def __init__(self, models: Models, settings: Settings, session: Session, announcer: Announcer) -> None:
         self.history = History(settings.context_tokens)
         self.responder = Responder(models, session, self.history, announcer)
-        self.silence = Silence(settings.silence_limit)
-        self.abandoned = asyncio.Event()  # the caller has been silent for too long, and has been told
+        self.silence = Silence(settings.silence_limit, session, self.responder, announcer)
         self._session = session
         self._detector = settings.turn_detector
         self._advice = Tasks()
@@ -83,14 +82,8 @@ class Assistant:
 
     def next_frame(self) -> Samples:
         """The next 20 ms for the caller. Silence is timed by these, which flow even without a microphone."""
-        turns = self._turn_taker()
-        self.silence.tick(turns.replying)
-        may_be_words = turns.speaking or (turns.paused and turns.policy.automatic)
-        if not may_be_words and not turns.replying:
-            if self.silence.too_long:
-                self._give_up()
-            elif (timeout_ms := self._session.idle_timeout_ms) and self.silence.idle_ms >= timeout_ms:
-                self._prompt()
+        may_be_words = self._turns.speaking or (self._turns.paused and self._turns.policy.automatic)
+        self.silence.tick(may_be_words, self._turn.item_id, self._clock_ms)
         return self.responder.next_frame()
 
     def respond(self, options: ResponseOptions) -> None:
@@ -223,30 +216,12 @@ class Assistant:
         self.silence.broken()
         return True
 
-    def _prompt(self) -> None:
-        detection = self._session.turn_detection
-        if detection and detection.idle_timeout_ms:  # some clients that haven't asked would hang up on it
-            self._announcer.send(
-                "input_audio_buffer.timeout_triggered",
-                item_id=self._turn.item_id,
-                audio_start_ms=max(0, self._clock_ms - self.silence.idle_ms),
-                audio_end_ms=self._clock_ms,
-            )
-        self.silence.idle_ms = 0
-        if not detection or detection.create_response:
-            self.responder.say(self._session.idle_prompt)
-
-    def _give_up(self) -> None:
-        if not self.abandoned.is_set():
-            self.abandoned.set()
-            message = f"The call was ended after {self.silence.limit_s:g} s of silence."
-            self._announcer.refusal(RequestError("silence_limit_reached", message), event_id=None)
-
     def _announce_speech(self, change: str, **when: int) -> None:
         if self._turns.policy.automatic:
             self._announcer.send(f"input_audio_buffer.speech_{change}", item_id=self._turn.item_id, **when)
 
     def _caption(self, words_so_far: str) -> None:
+        self._note_context()
         self._turns.captioned(words_so_far)
         if self._turns.is_open:
             text = self._turn.text(Transcript(words_so_far))

@@ -64,7 +64,7 @@ class Call:
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(self._listen()), group.create_task(self._requests.serve())]
-                await self._assistant.abandoned.wait()
+                await self._assistant.silence.too_long.wait()
                 for task in tasks:
                     task.cancel()
         finally:
