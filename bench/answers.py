@@ -11,9 +11,10 @@ from pathlib import Path
 
 import numpy as np
 
-from antiphon.audio.pcm import SPEAK_RATE, level_db, silence
+from antiphon.audio.pcm import FRAME_MS, SPEAK_RATE, Framer, level_db
 from antiphon.probe.latency import Summary
 from antiphon.probe.measures import GAVE_WAY, OPENING, Turn, find_speech, gaps, measure_turn, percentile
+from antiphon.wire.track import FRAME_LENGTH
 from bench import history_check, mock_llm
 from bench.agent import running_agent
 from bench.corpus import clips
@@ -231,18 +232,23 @@ def _speech_of(clip):
 
 
 def monologue(ending, seconds, seed):
-    """Read sentences at the level of `ending`, a breath apart, and then that clip."""
+    """Read sentences at the level of `ending`, with no pause over 200 ms, and then that clip."""
     sentences = clips("read/libri-*")
     pieces, level = [], level_db(_speech_of(ending))
     for speech in map(_speech_of, random.Random(seed).sample(sentences, len(sentences))):
-        pieces += [speech * np.float32(10 ** ((level - level_db(speech)) / 20)), silence(SPEAK_RATE // 10)]
+        frames = Framer(FRAME_LENGTH).push(speech * np.float32(10 ** ((level - level_db(speech)) / 20)))
+        for is_pause, run in itertools.groupby(frames, lambda frame: level_db(frame) < level - 15):
+            pieces += list(run)[: 200 // FRAME_MS if is_pause else None]
     last = audio_of(ending)[round(max(ending.speech_start - 0.1, 0) * SPEAK_RATE) :]
     before = round((seconds - ending.speech_end + ending.speech_start) * SPEAK_RATE)
     return np.concatenate([np.concatenate(pieces)[:before], last])
 
 
 async def long_turn(card):
-    """The three requests that are nearest to 3 s long, each alone and as the end of a 60 s turn."""
+    """The three requests that are nearest to 3 s long, each alone and as the end of a 60 s turn.
+
+    That turn is fluent: after a cut-in the agent waits longer on purpose, which is not what this row is about.
+    """
     nearest = sorted(clips("requests/*"), key=lambda clip: abs(clip.speech_end - clip.speech_start - 3))
     pairs = []
     with running_agent() as agent:

@@ -12,18 +12,20 @@ from antiphon.listen.echo_doubt import Doubt
 from antiphon.listen.echo_spectra import HOP, WINDOW, Background, Synthesis, power_of, spectrum_of
 
 KEPT = LONGEST_DELAY + samples_in(600, LISTEN_RATE)  # by then a room has fallen silent too
+GAIN_MARGIN_DB = 12  # over the echo as it was found
 
 
 class EchoFilter:
     def __init__(self) -> None:
-        self.lag: int | None = None  # as in `echo_delay`, once an echo has been found
+        self.lag = 0  # as in `echo_delay`
         self._played = silence(KEPT)
         self._played_count = self._heard_count = 0
-        self._window = silence(WINDOW)
+        self._heard = silence(SPAN - AHEAD)
         self._background = Background()
         self._finder = DelayFinder()
-        self._canceller = Canceller()
+        self._canceller: Canceller | None = None  # once an echo has been found
         self._doubt = Doubt()
+        self._most_gain = 1.0  # a sound louder than this, in power over what was played, is no echo
         self._synthesis: Synthesis | None = None  # while the canceller is in the way
 
     def play(self, samples: Samples) -> None:
@@ -34,36 +36,42 @@ class EchoFilter:
         self._doubt.play(samples)
 
     def clean(self, frame: Samples) -> tuple[Samples, bool]:
-        """Take the caller's next 20 ms. Gives 20 ms without the echo, and whether the rest may be echo too."""
+        """Take the caller's next 20 ms. Gives 20 ms without the echo, and whether the rest may be echo."""
         self._heard_count += HOP
-        self._window = np.concatenate([self._window[HOP:], frame])
-        heard, noise = spectrum_of(self._window), self._background
+        self._heard = np.concatenate([self._heard[HOP:], frame])
+        heard, noise = spectrum_of(self._heard[-WINDOW:]), self._background
         self._finder.hear(heard * noise.is_exceeded(heard))
-        loudest = float(np.square(self._played).reshape(-1, HOP).mean(1).max())
         # Stepping out of the way skips a frame, so it waits for quiet.
-        if self.lag is not None and (loudest or (self._synthesis and self._canceller.hears_more)):
+        if self._canceller and (self._played.any() or (self._synthesis and self._canceller.hears_more)):
             self._synthesis = self._synthesis or Synthesis()
-            cleaned = self._synthesis.push(self._canceller.clean(heard, self._played_at(self.lag), noise))
+            cleaned = self._synthesis.push(self._canceller.clean(heard, self._played_at_lag(), noise))
             unexplained = self._canceller.hears_more
-            self._doubt.hear_leftover(self._canceller.sound_frames, self._canceller.path_changed)
+            self._doubt.hear_leftover(self._canceller.sound_frames)
         else:
             self._synthesis, cleaned = None, frame
             unexplained = power_of(heard).sum() > 2 * noise.power.sum()
             noise.hear(power_of(heard))
             self._doubt.hear_untreated(level_db(frame))
+        loudest = np.square(self._played[-LONGEST_DELAY:]).reshape(-1, HOP).mean(1).max()
         if loudest and unexplained:
             self._look_for_echo()
-        return cleaned, self._doubt.stands and bool(np.square(frame).mean() < loudest)
+        return cleaned, self._doubt.stands and bool(np.square(frame).mean() < loudest * self._most_gain)
 
     def _look_for_echo(self) -> None:
-        match = self._finder.best_match(self.lag)
-        if match and self._doubt.weigh(match):
-            self.lag = match.lag
+        match = self._finder.best_match(self.lag if self._canceller else None)
+        if not match or not self._doubt.weigh(match):
+            return
+        self.lag = match.lag
+        gain_db = level_db(self._heard) - level_db(self._played_at_lag()[:-AHEAD])
+        if self._canceller:
             self._canceller.unsettle()
+        else:
+            self._canceller = Canceller(coupling=10 ** (min(gain_db, 0) / 10))
+            self._most_gain = 10 ** (min(gain_db + GAIN_MARGIN_DB, 0) / 10)
 
-    def _played_at(self, lag: int) -> Samples:
+    def _played_at_lag(self) -> Samples:
         """What the canceller needs for this frame. A stall can put it outside what is kept."""
-        end = self._heard_count - lag + AHEAD - (self._played_count - KEPT)
+        end = self._heard_count - self.lag + AHEAD - (self._played_count - KEPT)
         kept = self._played[max(end - SPAN, 0) : max(end, 0)]
         before = min(max(SPAN - end, 0), SPAN)
         return np.concatenate([silence(before), kept, silence(SPAN - before - len(kept))])

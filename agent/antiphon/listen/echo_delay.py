@@ -55,9 +55,9 @@ class DelayFinder:
         if np.count_nonzero(self._heard[0]) < FEWEST_BINS:
             return None
         scores = self._scores()
-        step, shift = np.unravel_index(scores.argmax(), scores.shape)
+        step, shift = divmod(int(scores.argmax()), _SHIFTS)
         oldest = self._heard_count - self._played_count + (_STEPS - 1) * _STEP
-        lag = oldest - int(step) * _STEP - 2 * ((int(shift) + _SHIFTS // 2) % _SHIFTS - _SHIFTS // 2)
+        lag = oldest - step * _STEP - 2 * ((shift + _SHIFTS // 2) % _SHIFTS - _SHIFTS // 2)
         best = Match(lag, float(scores[step, shift]))
         if known_lag is not None and 0 <= (step := round((oldest - known_lag) / _STEP)) < _STEPS:
             shift = (oldest - known_lag - step * _STEP) // 2
@@ -73,5 +73,4 @@ class DelayFinder:
             then = slice(2 * (FRAMES - age), 2 * (FRAMES - age) + _STEPS)
             cross[:, BAND] += self._played[then] * (FADING**age * heard.conj())
             chance += strength[then] @ np.abs(heard) * (FADING ** (2 * age) / 2)
-        scores: Samples = np.abs(np.fft.irfft(cross)) * (_SHIFTS / 2 / np.sqrt(chance))[:, None]
-        return scores
+        return np.abs(np.fft.irfft(cross) * (_SHIFTS / 2 / np.sqrt(chance))[:, None], dtype=np.float32)

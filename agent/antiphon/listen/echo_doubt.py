@@ -15,6 +15,7 @@ NEW_SOUND = 100 // FRAME_MS
 RISE_DB, FAINTEST_DB = 12.0, -70.0  # an onset
 LIKELY, LIKELY_AGAIN, SURE = 6.0, 4.5, 7.0  # scores: at a new lag, at one that has votes, for the last vote
 VOTES_TO_FIND, VOTES_TO_MOVE = 12, 4
+TO_DOUBT_AGAIN = 8.0  # the score; a caller's vowel can match one of the agent's by chance
 LONGEST_HOLD = 240 // FRAME_MS
 
 # The trial of the line lasts until this much has been played aloud, and has had time to return.
@@ -48,10 +49,10 @@ class Doubt:
         self._new = self._levels[-1] - min(self._levels) > RISE_DB
         self._held -= 1
 
-    def hear_leftover(self, sound_frames: int, path_changed: bool) -> None:
-        """Take the age of the sound that the canceller let through, if there is one."""
-        self._new = 0 < sound_frames <= NEW_SOUND
-        self._held = max(self._held - 1, NEW_SOUND * path_changed)
+    def hear_leftover(self, sound_frames: int) -> None:
+        """Take the age of the sound that the canceller let through; zero if there is none."""
+        self._new = sound_frames <= NEW_SOUND
+        self._held -= 1
 
     def weigh(self, match: Match) -> bool:
         """True when enough frames have agreed on this lag."""
@@ -59,6 +60,8 @@ class Doubt:
         if match.score < (LIKELY if votes == 1 else LIKELY_AGAIN):
             return False
         self._votes.append(match.lag)
+        if self._found and not (self._new or self._held > 0) and match.score < TO_DOUBT_AGAIN:
+            return False
         self._held = max(self._held, min(2 + 2 * votes, LONGEST_HOLD))
         if votes > VOTES_TO_MOVE and self._trial_left > 0:
             self._trial_left = max(self._trial_left, RETURN)

@@ -48,24 +48,33 @@ class Synthesis:
 
 
 class Background:
-    """The steady noise of the caller's room: the least that each bin has held lately."""
+    """The steady noise of the caller's room: the least that each bin has held, in blocks of 80 ms."""
+
+    BLOCK, REMEMBERED = 80 // FRAME_MS, 50
+    # Digital silence may be a microphone that shuts between words, or only the start of the call.
+    SILENCE_REMEMBERED = 15
 
     def __init__(self) -> None:
         self.power = np.full(BINS, NO_POWER, np.float32)
-        self._latest: deque[Power] = deque(maxlen=4)
-        self._past: deque[Power] = deque(maxlen=20)
+        self._block: list[Power] = []
+        self._blocks: deque[Power] = deque(maxlen=self.REMEMBERED)
+        self._since_silence = self.SILENCE_REMEMBERED
         self._random = np.random.default_rng(0)
 
     def is_exceeded(self, spectrum: Spectrum) -> NDArray[np.bool_]:
         return power_of(spectrum) > 3 * self.power
 
     def hear(self, power: Power) -> None:
-        self._latest.append(power)
-        if len(self._latest) == self._latest.maxlen:
-            self._past.append(blurred(np.mean(self._latest, 0), 9))
-            self._latest.clear()
-            self.power = 1.5 * np.min(self._past, 0) + NO_POWER
+        self._block.append(power)
+        if len(self._block) < self.BLOCK:
+            return
+        block, self._block = np.array(self._block), []
+        self._since_silence = self._since_silence + 1 if block.mean(1).min() > NO_POWER else 0
+        if self._since_silence:
+            self._blocks.append(blurred(block.mean(0), 9))
+        self.power = np.full(BINS, NO_POWER, np.float32)
+        if self._since_silence > self.SILENCE_REMEMBERED:
+            self.power += 1.5 * np.min(self._blocks, 0)  # the least is below the mean
 
     def imitation(self) -> Spectrum:
-        noise = self._random.standard_normal(2 * BINS, np.float32).view(np.complex64)
-        return noise * np.sqrt(self.power)
+        return self._random.standard_normal(2 * BINS, np.float32).view(np.complex64) * np.sqrt(self.power)
