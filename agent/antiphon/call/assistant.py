@@ -68,11 +68,11 @@ class Assistant:
         self._awaited: asyncio.Task[Transcript] | None = None
         self._unanswered: _Turn | None = None
 
-    async def hear(self, frame: Samples, may_be_echo: bool = False) -> None:
+    async def hear(self, frame: Samples, may_be_echo: bool = False, follows_echo: bool = False) -> None:
         """Take the caller's next 20 ms, as `Listener.hear` does."""
         arrived = time.monotonic()
         self._listener.gate.speech_on = self._session.speech_threshold
-        activity = await self._listener.hear(frame, may_be_echo)
+        activity = await self._listener.hear(frame, may_be_echo, follows_echo)
         self._clock_ms += FRAME_MS
         if activity is Activity.SPEECH:
             self._turn.speech_end = arrived

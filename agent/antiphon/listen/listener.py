@@ -10,7 +10,7 @@ from antiphon.audio.pcm import FRAME_MS, LISTEN_RATE, Samples, silence
 from antiphon.inference.scheduler import Scheduler, Urgency
 from antiphon.listen.gate import Activity, Gate
 from antiphon.listen.prosody import Prosody
-from antiphon.listen.segmenter import Segmenter
+from antiphon.listen.segmenter import PRE_ROLL, Segmenter
 from antiphon.listen.silero import SileroStream
 from antiphon.listen.stt import STT, Transcript
 from antiphon.tasks import Tasks
@@ -55,11 +55,17 @@ class Listener:
         self._latest: _Reading | None = None
         self._guess = ""
         self._clear: list[bool] = []  # for each frame of speech in the open segment
+        self._doubted = 0  # frames of clear speech that may be echo; they count if speech follows
         self._last_closed = silence(0)
         self._unread = 0
 
-    async def hear(self, frame: Samples, may_be_echo: bool = False) -> Activity:
-        """Take the next 20 ms. What may be echo is at most a sound, however much it is like speech."""
+    async def hear(self, frame: Samples, may_be_echo: bool = False, follows_echo: bool = False) -> Activity:
+        """Take the next 20 ms. What may be echo is at most a sound, however much it is like speech.
+
+        `follows_echo` says that the sound just before has proved to be echo, so it is no pre-roll.
+        """
+        for _ in range(PRE_ROLL * follows_echo):
+            self._segmenter.push(silence(len(frame)), is_speech=False)
         probability = await self._vad.speech_probability(frame)
         activity = self.gate.classify(frame, 0.0 if may_be_echo else probability)
         closed = self._segmenter.push(frame, activity is Activity.SPEECH)
@@ -69,10 +75,12 @@ class Listener:
             del self._clear[: max(0, len(self._clear) - self._segmenter.carried_over)]
         if activity is Activity.SPEECH:
             self._prosody.hear(frame)
-            self._clear.append(probability >= CLEAR_PROBABILITY)
+            self._clear += [True] * self._doubted + [probability >= CLEAR_PROBABILITY]
             self._unread += 1
             if self._unread >= CAPTION_EVERY and (not self._latest or self._latest.result.done()):
                 self.transcript()
+        is_doubted = activity is Activity.SOUND and probability >= CLEAR_PROBABILITY
+        self._doubted = min(self._doubted + 1, CLEAR_FRAMES) if is_doubted else 0
         return activity
 
     def transcript(self) -> asyncio.Task[Transcript]:
