@@ -247,7 +247,7 @@ def monologue(ending, seconds, seed):
 async def long_turn(card):
     """The three requests that are nearest to 3 s long, each alone and as the end of a 60 s turn.
 
-    That turn is fluent: after a cut-in the agent waits longer on purpose, which is not what this row is about.
+    That turn is fluent: after a cut-in the agent waits longer on purpose, and this row is not about that.
     """
     nearest = sorted(clips("requests/*"), key=lambda clip: abs(clip.speech_end - clip.speech_start - 3))
     pairs = []

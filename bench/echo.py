@@ -6,9 +6,9 @@ while a model runs, and the LLM says nothing.
 
 import asyncio
 import contextlib
-import functools
 import sys
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from antiphon.call.models import Models
 from antiphon.listen.whisper import Whisper
 from antiphon.settings import Settings
 from antiphon.speak.catalogue import DEFAULT_VOICE, load_voice
-from bench.overlaps import SOFTER_DB, draw_stop
+from bench.overlaps import draw_stop
 from bench.room import Acoustics, Room
 from bench.scorecard import audio_of, share
 
@@ -131,19 +131,21 @@ async def greet(models, greeting, room, speech=None, at_s=0.0):
 async def main(first_seed=2000, rooms=40):
     engines = Engines(Whisper(Settings().stt), load_voice(DEFAULT_VOICE))
     models = Models(engines, engines, engines)
-    disturbed, obeyed = 0, {0: [], SOFTER_DB: []}
+    disturbed, obeyed = 0, defaultdict(list)
     for seed in range(first_seed, first_seed + rooms):
         acoustics, greeting = Acoustics.draw(seed), GREETINGS[seed % len(GREETINGS)]
-        in_the_room = functools.partial(greet, models, greeting)
-        alone = await in_the_room(Room(acoustics))
+        alone = await greet(models, greeting, Room(acoustics))
         disturbed += alone != Outcome(False, None, [])
         clip, softer_db, at_s = draw_stop(seed)
-        stop = await in_the_room(Room(acoustics), audio_of(clip) * np.float32(10 ** (-softer_db / 20)), at_s)
-        obeyed[softer_db].append((stop.ended_at or 0) > at_s + clip.speech_start)
-        print(f"  {seed}: {alone}; {clip.path.stem} -{softer_db} dB at {at_s:.2f}: {stop}", file=sys.stderr)
+        speech = audio_of(clip) * np.float32(10 ** (-softer_db / 20))
+        print(f"  {seed}: {alone}; {clip.path.stem} -{softer_db} dB at {at_s:.2f} s", file=sys.stderr)
+        for where, room in ("over echo", acoustics), ("with no echo", replace(acoustics, loss_db=200)):
+            stop = await greet(models, greeting, Room(room), speech, at_s)
+            obeyed[where, softer_db].append((stop.ended_at or 0) > at_s + clip.speech_start)
+            print(f"    {where}: {stop}", file=sys.stderr)
     print(f"Ended or paused by echo, or a turn made of it: {share(disturbed, rooms)}")
-    for softer_db, found in obeyed.items():
-        print(f'"Stop" obeyed, {softer_db} dB softer than recorded: {share(sum(found), len(found))}')
+    for (where, softer_db), found in sorted(obeyed.items()):
+        print(f'"Stop" obeyed {where}, {softer_db} dB softer than recorded: {share(sum(found), len(found))}')
     await models.close()
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from antiphon.audio.pcm import LISTEN_RATE, SPEAK_RATE, level_db, silence
 from antiphon.audio.resample import resample
 from antiphon.call.models import Models
-from antiphon.listen.echo import EchoFilter
+from antiphon.listen.echo import Cleaned, EchoFilter
 from antiphon.listen.echo_spectra import HOP
 from bench.corpus import clips
 from bench.echo import FRAME, Engines, Outcome, greet
@@ -56,7 +56,7 @@ def run(played, heard, echo=None):
     for out, back in zip(played.reshape(-1, HOP), heard.reshape(-1, HOP), strict=True):
         echo.play(out)
         results.append(echo.clean(back))
-    frames, doubts = zip(*results, strict=True)
+    frames, doubts, _ = zip(*results, strict=True)
     return np.concatenate(frames), np.array(doubts)
 
 
@@ -138,7 +138,7 @@ async def test_the_reply_finishes_unbroken_and_its_echo_is_no_turn(call_from, ro
 
 
 async def test_that_same_echo_ends_the_reply_without_the_filter(call_from, monkeypatch):
-    monkeypatch.setattr(EchoFilter, "clean", lambda self, frame: (frame, False))
+    monkeypatch.setattr(EchoFilter, "clean", lambda self, frame: Cleaned(frame))
     assert (await call_from(ROOMS["near"])).ended_at < 3
 
 
@@ -146,6 +146,11 @@ async def test_that_same_echo_ends_the_reply_without_the_filter(call_from, monke
 async def test_a_stop_on_top_of_the_echo_ends_the_reply(call_from, room):
     outcome = await call_from(ROOMS[room], synthesise("Stop.", SPEAK_RATE), 2.5)
     assert 2.5 < outcome.ended_at < 3.7
+    assert words_of(" ".join(outcome.said)) == ["stop"]
+
+
+async def test_the_echo_that_came_before_it_was_found_is_not_among_the_callers_words(call_from):
+    outcome = await call_from(ROOMS["near"], synthesise("Stop.", SPEAK_RATE), 0.7)
     assert words_of(" ".join(outcome.said)) == ["stop"]
 
 

@@ -3,6 +3,8 @@
 Until an echo has been found, and while the agent is silent, the caller's frames pass as they are.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from antiphon.audio.pcm import LISTEN_RATE, Samples, level_db, samples_in, silence
@@ -13,6 +15,12 @@ from antiphon.listen.echo_spectra import HOP, WINDOW, Background, Synthesis, pow
 
 KEPT = LONGEST_DELAY + samples_in(600, LISTEN_RATE)  # by then a room has fallen silent too
 GAIN_MARGIN_DB = 12  # over the echo as it was found
+
+
+class Cleaned(NamedTuple):
+    frame: Samples
+    may_be_echo: bool = False  # what is left of it
+    follows_echo: bool = False  # the frames just before it were echo, and passed before that was known
 
 
 class EchoFilter:
@@ -35,8 +43,8 @@ class EchoFilter:
         self._finder.play(samples)
         self._doubt.play(samples)
 
-    def clean(self, frame: Samples) -> tuple[Samples, bool]:
-        """Take the caller's next 20 ms. Gives 20 ms without the echo, and whether the rest may be echo."""
+    def clean(self, frame: Samples) -> Cleaned:
+        """Take the caller's next 20 ms, and give 20 ms without the echo."""
         self._heard_count += HOP
         self._heard = np.concatenate([self._heard[HOP:], frame])
         heard, noise = spectrum_of(self._heard[-WINDOW:]), self._background
@@ -53,9 +61,11 @@ class EchoFilter:
             noise.hear(power_of(heard))
             self._doubt.hear_untreated(level_db(frame))
         loudest = np.square(self._played[-LONGEST_DELAY:]).reshape(-1, HOP).mean(1).max()
+        was_unknown = not self._canceller
         if loudest and unexplained:
             self._look_for_echo()
-        return cleaned, self._doubt.stands and bool(np.square(frame).mean() < loudest * self._most_gain)
+        may_be_echo = self._doubt.stands and bool(np.square(frame).mean() < loudest * self._most_gain)
+        return Cleaned(cleaned, may_be_echo, follows_echo=was_unknown and bool(self._canceller))
 
     def _look_for_echo(self) -> None:
         match = self._finder.best_match(self.lag if self._canceller else None)
