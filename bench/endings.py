@@ -22,6 +22,7 @@ BLUR_MS = 30  # another speaker's pause is a little longer or shorter, so a near
 # A shorter gap than 240 ms is part of fluent speech, whatever these few recordings say.
 GRID = itertools.product(range(240, 341, 20), range(0, 801, 100), range(0, 161, 40))
 FIXED_WAITS_MS = (200, 300, 400, 500, 700, 1000, 1500)
+STYLES = ("grey", "left", (3, 3)), ("tab:blue", "right", (-5, -4))
 
 
 @dataclass
@@ -98,15 +99,15 @@ async def curve():
     }
     for panel, (title, pattern) in zip(panels, SETS.items(), strict=True):
         spoken = await recordings(pattern)
-        for (label, settings), colour in zip(lines.items(), ("grey", "tab:blue"), strict=True):
+        for (label, settings), (colour, side, offset) in zip(lines.items(), STYLES, strict=True):
             points = []
             for name, detection in settings.items():
                 print_summary(f"{title}, {name}", turns := await ask_all(spoken, detection=detection))
                 summary = Summary.of(turns)
                 points.append((1000 * summary.p50, 100 * summary.cut_in_rate))
-                panel.annotate(name, points[-1], (3, 3), textcoords="offset points", color=colour)
+                panel.annotate(name, points[-1], offset, textcoords="offset points", color=colour, ha=side)
             panel.plot(*zip(*points, strict=True), "o-", color=colour, label=label, markersize=4)
-        panel.set(title=f"{title} ({len(spoken)})", xlabel="Voice to voice, P50, ms")
+        panel.set(title=f"{title} ({len(spoken)})", xlabel="Voice to voice, P50, ms", xlim=(0, 1750))
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set(ylabel="Cut-ins, %", ylim=(0, None))
     panels[0].legend(frameon=False)
