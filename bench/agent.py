@@ -5,6 +5,7 @@ import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 
@@ -12,6 +13,11 @@ from typing import Any
 class Agent:
     url: str
     process: subprocess.Popen[str]
+
+    @property
+    def peak_gb(self) -> float:
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e9
 
 
 @contextlib.contextmanager

@@ -22,7 +22,6 @@ from antiphon.speak.vibevoice.model import Model
 from antiphon.speak.vibevoice.preset import read_preset
 from antiphon.speak.voice import VoiceOptions
 from bench.agent import running_agent
-from bench.calls import peak_gb
 from bench.random_vibevoice import preset, random_checkpoint
 from tests.support import synthesise
 
@@ -131,10 +130,10 @@ async def call(device, streams):
                 caller.send({"type": "response.cancel"})
                 await caller.event("response.done")
             underruns += sum(event["count"] for event in caller.events if event.type == "antiphon.underruns")
-        memory = peak_gb(agent)
+        memory = agent.peak_gb
     print(
         f"{len(clips)} replies to a synthesised caller: {underruns} underruns, voice to voice "
-        f"P50 {percentile(latencies, 50) * 1000:.0f} ms, memory at most {memory}"
+        f"P50 {percentile(latencies, 50) * 1000:.0f} ms, memory at most {memory:.1f} GB"
     )
 
 
