@@ -30,6 +30,10 @@ DONE, FEW, DICTATED, UNFINISHED = 240, 700, 1000, 1200
         ("en", "How much is 12 over 4?", DONE),
         ("en", "Thank you.", FEW),
         ("en", "Bye.", DONE),
+        ("en", "I said that's all...", UNFINISHED),
+        ("en", "I'll take the red one.", DONE),
+        ("en", "Call me at 07.", DICTATED),
+        ("th", "ตอนนี้กี่โมงแล้ว", DONE),
         ("de", "Ich steige dann um.", DONE),
         ("de", "Ich möchte einen Kaffee und.", UNFINISHED),
         ("fr", "Je voudrais, euh.", UNFINISHED),
@@ -56,6 +60,9 @@ def test_a_word_that_may_end_a_sentence_does_not_when_whisper_doubts_it():
         ("Sure. What is your address?", "It's on Mill Lane.", DICTATED),
         ("I have your address. Anything else?", "That is all.", DONE),
         ("And what is your name?", "My name is Ada Byron.", DONE),
+        ("Shall I email it?", "Yes.", DONE),
+        ("Please spell your code.", "It is A B C.", DICTATED),
+        ("Your code is on its way.", "That is kind of you.", DONE),
     ],
 )
 def test_the_question_shapes_the_wait_for_its_answer(agent_said, text, wait):
@@ -81,7 +88,7 @@ def test_the_wait_is_bounded_and_surer_evidence_never_lengthens_it(
         (
             "en",
             ["Mm-hmm.", "Oh, okay.", "Yeah, I see!", "All right"],
-            ["No.", "Stop.", "Yes, but", "I", "All"],
+            ["No.", "Stop.", "Uh-uh.", "Yeah, but", "I", "All"],
         ),
         ("fr", ["Oui, d’accord.", "OK"], ["Non.", "Arrête."]),
         ("de", ["Ja, genau.", "Mhm."], ["Nein.", "Stopp."]),
@@ -114,21 +121,17 @@ def test_an_allowance_lasts_while_it_is_needed():
     allowance = Allowance()
     allowance.cut_into(600)
     for _ in range(3):
-        allowance.speech(after_pause_ms=500)
+        allowance.went_on(500)
         allowance.turn_ended()
     assert allowance.ms == 700
     for _ in range(7):
         allowance.turn_ended()
     assert allowance.ms < DONE
-    allowance.cut_into(2000)
-    assert allowance.ms == 500
 
 
-def test_fluent_speech_sets_an_allowance_aside_until_the_next_long_pause():
+def test_it_takes_two_very_long_pauses_to_earn_a_very_long_wait():
     allowance = Allowance()
-    allowance.cut_into(600)
-    for _ in range(200):
-        allowance.speech(after_pause_ms=0)
-    assert allowance.ms == 0
-    allowance.speech(after_pause_ms=400)
-    assert allowance.ms == 700
+    allowance.cut_into(1200)
+    assert allowance.ms == 500
+    allowance.cut_into(1200)
+    assert allowance.ms == 1300

@@ -88,3 +88,19 @@ async def test_a_call_without_a_microphone_ends_too_unless_there_is_no_limit():
                 rig.call.next_frame()
             await rig.wait(40)
             assert rig.ended == bool(limit)
+
+
+async def test_talk_under_push_to_talk_is_no_silence():
+    async with Rig(idle_timeout=2, silence_limit=3) as rig:
+        await rig.send("session.update", session={"audio": {"input": {"turn_detection": None}}})
+        for _ in range(8):
+            await rig.say("And more.")
+            await rig.wait(100)
+        assert rig.kinds == ["session.created", "session.updated"]
+
+
+async def test_a_null_in_turn_detection_leaves_that_setting_alone():
+    async with Rig() as rig:
+        detection = {"type": "server_vad", "threshold": None, "silence_duration_ms": None}
+        await rig.send("session.update", session={"audio": {"input": {"turn_detection": detection}}})
+        assert rig.kinds == ["session.created", "session.updated"]

@@ -12,11 +12,11 @@ from tests.call.rig import WORD_S, Rig, tone
 TWENTY = " ".join(map(num2words, range(1, 21))) + "."
 
 
-async def say_with_pauses(rig, *parts, pause_ms):
+async def say_with_pauses(rig, *parts, pause_ms, word_ms=200):
     for part in parts[:-1]:
-        await rig.say(part)
+        await rig.say(part, word_ms)
         await rig.wait(pause_ms)
-    await rig.say(parts[-1])
+    await rig.say(parts[-1], word_ms)
 
 
 async def test_a_phone_number_in_three_groups_is_one_turn():
@@ -36,6 +36,17 @@ async def test_a_caller_who_goes_on_as_the_reply_begins_has_one_message_and_hear
         assert rig.mind.requests[-1][1:] == [("user", "Book a table. For two.")]
 
 
+async def test_a_quick_answer_leaves_the_question_in_the_history():
+    async with Rig() as rig:
+        rig.mind.answer = "Two? I have one free at seven."
+        await rig.say("Book a table.")
+        await rig.wait_for_sound()
+        await rig.wait(500)
+        await rig.say("Yes.")
+        await rig.wait(1000)
+        assert [text[:4] for _, text in rig.mind.requests[-1][1:]] == ["Book", "Two?", "Yes."]
+
+
 async def test_an_okay_before_the_first_word_of_the_reply_belongs_to_the_turn():
     async with Rig() as rig:
         rig.mind.answer = TWENTY
@@ -44,11 +55,14 @@ async def test_an_okay_before_the_first_word_of_the_reply_belongs_to_the_turn():
         assert rig.mind.requests[-1][1:] == [("user", "Book a table. Okay?")]
 
 
-async def test_a_slow_speaker_is_cut_into_only_once():
+@pytest.mark.parametrize("word_ms", [200, 1400])
+async def test_a_slow_speaker_is_cut_into_only_once(word_ms):
     async with Rig() as rig:
         rig.mind.answer = "one two three four."
         for _ in range(3):
-            await say_with_pauses(rig, "Book a table.", "Make it outside.", "In the shade.", pause_ms=600)
+            await say_with_pauses(
+                rig, "Book a table.", "Make it outside.", "In the shade.", pause_ms=600, word_ms=word_ms
+            )
             await rig.wait(2500)
         assert rig.statuses == ["cancelled", "completed", "completed", "completed"]
 
@@ -58,10 +72,11 @@ async def test_a_slow_speaker_is_cut_into_only_once():
     [
         ("Shall I book it?", 1500),
         ("Shall I book it for you?", 1000),
+        ("Shall I book the table for seven tonight for you?", 1300),
         ("Shall I book it? It is at seven.", 1400),
     ],
 )
-@pytest.mark.parametrize("answer", ["Yes.", "Okay."])
+@pytest.mark.parametrize("answer", ["Yes.", "Okay.", "Uh-huh.", "Mm-hmm.", "Uh-uh."])
 async def test_a_short_answer_to_the_agents_question_is_a_turn(greeting, after_ms, answer):
     async with Rig(greeting=greeting) as rig:
         await rig.wait(after_ms)

@@ -155,7 +155,11 @@ def untimed_rig(answer, *, fails_after=None):
         if fails_after:
             raise RuntimeError("hoarse")
 
+    async def align(words, audio, lane):
+        return []
+
     rig = Rig()
+    rig.ears.align = align
     rig.mind.answer, rig.mouth.times_words, rig.mouth.speak = answer, False, speak
     return rig
 
@@ -163,7 +167,8 @@ def untimed_rig(answer, *, fails_after=None):
 async def test_an_interruption_keeps_words_that_were_never_aligned():
     async with untimed_rig("Rain " * 30) as rig:
         await rig.say("Weather?")
-        await rig.wait(3400)
+        await rig.wait_for_sound()
+        await rig.wait(3100)
         await rig.say("Stop right there please.")
         await rig.wait(400)
         _, (role, kept), *_ = await rig.history()

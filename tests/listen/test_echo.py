@@ -107,6 +107,18 @@ def test_a_volume_that_is_turned_up_is_followed():
     assert level_db(run(played, heard)[0][-2 * LISTEN_RATE :]) < -60
 
 
+@pytest.mark.parametrize("gone_s", [3, 7, 12, 30])
+@pytest.mark.parametrize("left", [0, 3e-4], ids=["muted", "room noise"])
+def test_an_echo_that_goes_away_for_a_while_does_not_get_through_when_it_returns(gone_s, left):
+    gone = slice(5 * LISTEN_RATE, (5 + gone_s) * LISTEN_RATE)
+    played = np.resize(greeting(), gone.stop + 4 * LISTEN_RATE)
+    heard = echo_of(played, Acoustics(loss_db=10, delay_ms=150))
+    heard[gone] = np.random.default_rng(0).normal(0, left, gone_s * LISTEN_RATE)
+    cleaned, doubts = run(played, heard)
+    is_loud = np.array([level_db(frame) > -50 for frame in cleaned.reshape(-1, HOP)])
+    assert (is_loud & ~doubts)[gone.stop // HOP :].sum() <= 3
+
+
 @pytest.mark.parametrize("stalled", ["played", "heard"])
 def test_the_echo_is_found_again_after_either_clock_has_stalled(stalled):
     played, echo = greeting(), EchoFilter()

@@ -14,6 +14,7 @@ from antiphon.call.session import Session
 from antiphon.call.silence import Silence
 from antiphon.call.timing import Timing
 from antiphon.call.turns import Action, TurnTaker
+from antiphon.call.wording import has_a_question
 from antiphon.inference.scheduler import Urgency
 from antiphon.listen.gate import Activity
 from antiphon.listen.listener import Listener
@@ -171,6 +172,7 @@ class Assistant:
         is_one = (
             response is not None
             and self.responder.barely_begun
+            and not has_a_question(response.item.text)  # or this may be its answer
             and last_two[-1:] == [response.item]
             and (last_two[0].role, last_two[0].spoken) == ("user", True)
         )
@@ -223,6 +225,8 @@ class Assistant:
     def _caption(self, words_so_far: str) -> None:
         self._note_context()
         self._turns.captioned(words_so_far)
+        if words_so_far and not self._turns.policy.automatic:  # the client may hold the turn open for long
+            self.silence.broken()
         if self._turns.is_open:
             text = self._turn.text(Transcript(words_so_far))
             self._announcer.send("antiphon.caption", item_id=self._turn.item_id, text=text)

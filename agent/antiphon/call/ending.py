@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from antiphon.audio.pcm import Samples, silence
-from antiphon.call.wording import wording, words_in
+from antiphon.call.wording import has_a_question, wording, words_in
 
 # Where the words say that more is coming, the wait is at least:
 UNFINISHED_MS = 1200
@@ -39,7 +39,8 @@ FITTED = Weights(shortest=240, open_sentence=600, level_voice=40)  # by `python 
 
 def wait_ms(pause: Pause, weights: Weights = FITTED) -> float:
     """Each doubt adds to the wait, in any language. The words can then overrule it."""
-    if wording(pause.language).is_closing(pause.text):
+    language = wording(pause.language)
+    if language.is_closing(pause.text) and not language.is_unfinished(pause.text, pause.finality):
         return weights.shortest
     graded = (
         weights.shortest
@@ -55,4 +56,5 @@ def _least_wait_ms(pause: Pause) -> int:
         return UNFINISHED_MS
     if language.ends_in_digits(text) or language.asks_for_dictation(pause.agent_said):
         return DICTATION_MS
-    return FEW_WORDS_MS if len(words_in(text)) <= FEW_WORDS else 0
+    is_few = len(words_in(text)) <= FEW_WORDS
+    return FEW_WORDS_MS if is_few and not has_a_question(pause.agent_said.rstrip()[-1:]) else 0

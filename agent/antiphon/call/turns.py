@@ -8,7 +8,7 @@ from antiphon.audio.pcm import FRAME_MS
 from antiphon.audio.playout import Hold
 from antiphon.call.allowance import Allowance
 from antiphon.call.ending import FITTED, Pause, wait_ms
-from antiphon.call.wording import wording
+from antiphon.call.wording import wording, words_in
 from antiphon.listen.gate import Activity
 from antiphon.listen.segmenter import PAUSE_MS
 from antiphon.listen.stt import Transcript
@@ -17,7 +17,7 @@ SOUND_IN_DOUBT_MS = 160  # by then Silero has usually confirmed it, if it is spe
 SOUND_HOLDS_TURN_MS = 800  # but in a noisy room it can miss whole words
 SOUND_LINGERS_MS = 200  # so a sound counts for as long again as it lasted, up to this
 BLIP_MS = 80  # Silero takes a click or a bark for speech this long
-CAPTIONS_COUNT_MS = 800  # sooner, a caption may hold only half of "wonderful"
+CAPTIONS_COUNT_MS = 800  # speech this long is judged by its caption, without waiting for a pause
 INSISTENT_MS = 2000  # this much speech ends a reply, whatever the words
 RESUME_AFTER_MS = 240
 ADVICE_DUE_MS = 1000  # from the start of the pause
@@ -108,9 +108,9 @@ class TurnTaker:
             return [Action.TRANSCRIBE] * just_paused + self._decide()
         if went_on := self.paused:
             self._pauses_ms.append(self.quiet_ms)
+            self._allowance.went_on(self.quiet_ms)
         elif not self._speech_ms:
             self._gap_ms = self.quiet_ms
-        self._allowance.speech(after_pause_ms=self.quiet_ms if went_on else 0)
         self._speech_ms += FRAME_MS
         self.quiet_ms, self.words, self._own_wait_ms, self._lingering_ms = 0, None, None, 0
         return [Action.DISCARD] * went_on + self._decide()
@@ -151,8 +151,12 @@ class TurnTaker:
             return True
         if self.words is None and self._speech_ms < CAPTIONS_COUNT_MS:
             return False
-        language, text = wording(self.policy.language), self.words.text if self.words else self._caption
-        return not (language.is_hesitation if self.expects_answer else language.is_acknowledgement)(text)
+        language = wording(self.policy.language)
+        is_no_turn = language.is_hesitation if self.expects_answer else language.is_acknowledgement
+        if self.words:
+            return not is_no_turn(self.words.text)
+        # A caption may break off in the middle of "that's right" or "wonderful".
+        return not (is_no_turn(self._caption) or is_no_turn(" ".join(words_in(self._caption)[:-1])))
 
     def _decide(self) -> list[Action]:
         if not self._speech_ms:

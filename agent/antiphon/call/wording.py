@@ -6,26 +6,31 @@ from importlib import resources
 
 import regex
 
-# Chinese and Japanese have no spaces, so there each character counts as a word.
-_WORD = regex.compile(
-    r"[\p{Han}\p{Hiragana}\p{Katakana}]|[[\w']--[\p{Han}\p{Hiragana}\p{Katakana}]]+", regex.V1
-)
-_QUESTION = regex.compile(r"[^.!?。！？]*[?？]")
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"  # each counts as a word
+_WORD = regex.compile(rf"{_UNSPACED}|[[\w']--{_UNSPACED}]+", regex.V1)
+_SENTENCE = regex.compile(r"[^.!?。！？؟]+[.!?。！？؟]?")
+_QUESTION_MARK = regex.compile("[?？؟]")
+_GRUNTED_NO = regex.compile(r"\b(?:n?uh-uh|mm-mm)\b")  # only the hyphen tells it from "uh, uh"
 _NOT_DICTATED = regex.compile(r"(?:\p{Sc}[\d.,]+|\d:\d\d|[%°?？\p{Sc}])[\s.。]*$")
 _RECENT_CHARACTERS = 200
 # A listener answers a question from about this many words before its end, to that many after.
-_ANSWERS_EARLY, _ANSWERS_LATE = 3, 5
+_ANSWERS_EARLY, _ANSWERS_LATE = 6, 5
 
 
 def words_in(text: str) -> list[str]:
-    return _WORD.findall(text.lower().replace("’", "'"))
+    return _WORD.findall(_GRUNTED_NO.sub("no", text.lower().replace("’", "'")))
+
+
+def has_a_question(text: str) -> bool:
+    return bool(_QUESTION_MARK.search(text))
 
 
 def is_at_a_question(heard: str, unheard: str) -> bool:
     """Whether a reply that has got this far is just asking something, or just has."""
-    before, after = regex.split(r"[?？]", heard), regex.split(r"[?？]", unheard)
+    before = _QUESTION_MARK.split(heard)
     just_asked = len(before) > 1 and len(words_in(before[-1])) <= _ANSWERS_LATE
-    return just_asked or (len(after) > 1 and len(words_in(after[0])) <= _ANSWERS_EARLY)
+    sentence = next(iter(_SENTENCE.findall(unheard)), unheard)
+    return just_asked or (has_a_question(sentence) and len(words_in(sentence)) <= _ANSWERS_EARLY)
 
 
 class Wording:
@@ -43,17 +48,21 @@ class Wording:
         self._unfinished = regex.compile(rf"(?<!\S)(?:{self._any('unfinished')}|{hesitation})$")
         self._linking = regex.compile(rf"(?<!\S){self._any('linking')}$")
         self._closing = regex.compile(rf"(?<!\S){self._any('closings')}$")
-        self._number = regex.compile(rf"(?<!\S){digit}$")
-        self._amount = regex.compile(rf"(?<!\S){self._any('before_amounts')}(?!\d{{3}}){digit}$")
+        self._number = regex.compile(rf"(?<!\S)(?:\d+ |{digit}{{2}})$")  # but not "the red one"
+        self._amount = regex.compile(rf"(?<!\S){self._any('before_amounts')}(?!\d{{3}}|0){digit}$")
         self._introduction = regex.compile(rf"(?<!\S){self._any('introductions')}(?:\S+ ){{0,3}}$")
         self._name = regex.compile(rf"(?<!\S){self._any('name')}")
+        self._request = regex.compile(rf"(?<!\S){self._any('requests')}")
+        self._nod = regex.compile(rf"(?<!\S){self._any('acknowledgements')}")
         self._dictation = regex.compile(rf"(?<!\S){self._any('dictation')}")
 
     def is_noise(self, text: str) -> bool:
         return bool(self._noise.fullmatch(_spaced(text)))
 
     def is_hesitation(self, text: str) -> bool:
-        return bool(self._hesitation.fullmatch(_spaced(text)))
+        """The halves of "uh-huh" are hesitations, but the whole is an answer."""
+        words = _spaced(text)
+        return bool(self._hesitation.fullmatch(words)) and not self._nod.search(words)
 
     def is_acknowledgement(self, text: str) -> bool:
         """Only what listeners say to show that they are listening, or even less."""
@@ -78,11 +87,17 @@ class Wording:
     def is_opening(self, text: str, agent_said: str) -> bool:
         return bool(
             self._introduction.search(_spaced(text[-_RECENT_CHARACTERS:]))
-            and not self._name.search(_asked(agent_said))
+            and not self._name.search(self._asked(agent_said))
         )
 
     def asks_for_dictation(self, agent_said: str) -> bool:
-        return bool(self._dictation.search(_asked(agent_said)))
+        return bool(self._dictation.search(self._asked(agent_said)))
+
+    def _asked(self, agent_said: str) -> str:
+        sentences = _SENTENCE.findall(agent_said[-_RECENT_CHARACTERS:])
+        return "".join(
+            _spaced(each) for each in sentences if has_a_question(each) or self._request.search(_spaced(each))
+        )
 
     def _any(self, *names: str) -> str:
         listed = (
@@ -97,7 +112,3 @@ wording = functools.cache(Wording)
 
 def _spaced(text: str) -> str:
     return "".join(f"{word} " for word in words_in(text))
-
-
-def _asked(agent_said: str) -> str:
-    return _spaced("".join(_QUESTION.findall(agent_said[-_RECENT_CHARACTERS:])))

@@ -49,6 +49,8 @@ class EchoFilter:
         self._heard = np.concatenate([self._heard[HOP:], frame])
         heard, noise = spectrum_of(self._heard[-WINDOW:]), self._background
         self._finder.hear(heard * noise.is_exceeded(heard))
+        if self._canceller and self._canceller.has_lost_the_echo and not self._canceller.hears_more:
+            self._canceller = None
         # Stepping out of the way skips a frame, so it waits for quiet.
         if self._canceller and (self._played.any() or (self._synthesis and self._canceller.hears_more)):
             self._synthesis = self._synthesis or Synthesis()

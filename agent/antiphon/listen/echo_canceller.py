@@ -32,6 +32,7 @@ OVER, ENOUGH = 4.0, 8.0
 FAINT = 0.1  # in all bins together, about -60 dBFS; it may be noise that isn't known yet
 # Of the echo's own power. Towards 8 kHz a codec keeps only the level of a hiss, and not its waveform.
 LEAST_RESIDUE = 0.01 + np.linspace(0, 1, BINS, dtype=np.float32) ** 2
+FADED = 0.05  # of the most power that the path has had
 HANGOVER = 160 // FRAME_MS
 SAME_PHASES, TURNED_UP = 0.55, 1.5  # a mean cosine; a gain
 
@@ -41,12 +42,18 @@ class Canceller:
         """`coupling` is a first guess at the power of the echo over that of what was played."""
         self.sound_frames = 0  # of the present sound that is more than residue
         self._hangover = 0
+        self._strongest = 0.0
         self._path = _Path(coupling)
         self._leak = _Leak(coupling)
 
     @property
     def hears_more(self) -> bool:
         return self._hangover > 0
+
+    @property
+    def has_lost_the_echo(self) -> bool:
+        """As after a mute, or with headphones. What it has unlearnt, it would take long to learn again."""
+        return self._path.strength < FADED * self._strongest
 
     def unsettle(self) -> None:
         """The lag has moved."""
@@ -58,6 +65,7 @@ class Canceller:
         taps = np.ascontiguousarray(spectrum_of(sliding_window_view(played, WINDOW)[::-HOP]).T)
         leak = self._leak.predict(taps, played)
         echo, unsure = self._path.follow(heard, taps, leak + noise.power)
+        self._strongest = max(self._strongest, self._path.strength)
         left = heard - echo
         self._leak.learn(power_of(left), leak + unsure + noise.power, slowly=self.hears_more)
         # A peak that clips for the first time has taught nothing yet.
@@ -103,6 +111,10 @@ class _Path:
         self._covariance = np.zeros((BINS, TAPS, TAPS), np.complex64)
         self._variances = self._covariance.reshape(BINS, -1)[:, :: TAPS + 1]  # a view of the diagonals
         self._variances += 3 * coupling * np.r_[0.02, 1, 0.2 * 0.5 ** np.arange(TAPS - 2)]
+
+    @property
+    def strength(self) -> float:
+        return float(power_of(self._weights).sum())
 
     def unsettle(self) -> None:
         self._variances += power_of(self._weights)

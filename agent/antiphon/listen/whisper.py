@@ -1,5 +1,6 @@
 """Whisper on a window little longer than the speech, with the guards that this needs."""
 
+import math
 import re
 import statistics
 from collections.abc import Sequence

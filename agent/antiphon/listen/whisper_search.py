@@ -15,7 +15,18 @@ NEAR_THE_END_S = 0.5  # Whisper, asked to go on from closer than this, repeats w
 MOST_TOKENS = 220
 DECODER_ROOM = 256  # for those, the prompt and the context
 _CONTEXT_TOKENS = 24
-_FULL_STOPS = (".", "?", "!", "。", "？", "！", "؟", "।", " ?", " !")  # French puts a space before the last two
+_FULL_STOPS = (
+    ".",
+    "?",
+    "!",
+    "。",
+    "？",
+    "！",
+    "؟",
+    "।",
+    " ?",
+    " !",
+)  # French has a space first
 
 
 class Vocabulary:

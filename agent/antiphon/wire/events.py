@@ -4,7 +4,7 @@ import json
 import secrets
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, TypeAdapter, ValidationError, model_validator
 
 LONGEST_TEXT = 16_000  # characters, in a message or in instructions
 
@@ -44,6 +44,16 @@ class TurnDetection(BaseModel):
     idle_timeout_ms: int | None = Field(default=None, ge=1000, le=3_600_000)
     create_response: bool = True
     interrupt_response: bool = True
+
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_unset(cls, given: Any) -> Any:
+        """Clients write null for what they leave out. Only for the idle timeout does it mean "none"."""
+        if not isinstance(given, dict):
+            return given
+        return {
+            name: value for name, value in given.items() if value is not None or name == "idle_timeout_ms"
+        }
 
 
 class AudioInput(BaseModel):
