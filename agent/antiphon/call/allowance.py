@@ -4,7 +4,7 @@ MARGIN_MS = 100
 MOST_MS = 1500
 # One very long pause was more likely a second thought than a habit, so it takes two to earn that much.
 LONGEST_HABIT_MS, AFTER_A_SECOND_THOUGHT_MS = 1100, 500
-KEPT = 0.85  # after a turn that didn't need it, so one slip doesn't slow the whole call
+KEPT = 0.8  # after a turn that didn't need it, so one slip doesn't slow the whole call
 
 
 class Allowance:

@@ -50,6 +50,11 @@ def wait_ms(pause: Pause, weights: Weights = FITTED) -> float:
     return max(graded, _least_wait_ms(pause))
 
 
+def hands_over(pause: Pause) -> bool:
+    """After a question or a farewell, even a slow speaker expects an answer."""
+    return has_a_question(pause.text[-1:]) or wording(pause.language).is_closing(pause.text)
+
+
 def _least_wait_ms(pause: Pause) -> int:
     language, text = wording(pause.language), pause.text
     if language.is_unfinished(text, pause.finality) or language.is_opening(text, pause.agent_said):

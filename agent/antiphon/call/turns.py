@@ -7,7 +7,7 @@ from enum import Enum, auto
 from antiphon.audio.pcm import FRAME_MS
 from antiphon.audio.playout import Hold
 from antiphon.call.allowance import Allowance
-from antiphon.call.ending import FITTED, Pause, wait_ms
+from antiphon.call.ending import FITTED, Pause, hands_over, wait_ms
 from antiphon.call.wording import wording, words_in
 from antiphon.listen.gate import Activity
 from antiphon.listen.segmenter import PAUSE_MS
@@ -64,6 +64,7 @@ class TurnTaker:
         self._pauses_ms: deque[int] = deque(maxlen=64)
         self._allowance = Allowance()
         self._own_wait_ms: float | None = None  # once these words have been weighed
+        self._is_handed_over = False
         self._advice_ms: float | None = None
         self._awaits_advice = False
 
@@ -184,6 +185,7 @@ class TurnTaker:
     def _weigh(self, words: Transcript) -> list[Action]:
         policy = self.policy
         self._own_wait_ms, self._advice_ms = wait_ms(self.pause), None
+        self._is_handed_over = hands_over(self.pause)
         self._awaits_advice = bool(words.text) and policy.consults
         return [Action.DRAFT] * bool(words.text) + [Action.CONSULT] * self._awaits_advice
 
@@ -193,7 +195,9 @@ class TurnTaker:
             return self.policy.fixed_wait_ms
         if self._advice_ms is not None:
             return self._advice_ms
-        own = max((self._own_wait_ms or 0) * self.policy.patience, self._allowance.ms)
+        own = max(
+            (self._own_wait_ms or 0) * self.policy.patience, 0 if self._is_handed_over else self._allowance.ms
+        )
         return max(own, ADVICE_DUE_MS) if self._awaits_advice else own
 
     def _waited(self, quiet_ms: float, more_for_a_sound_ms: int) -> bool:
