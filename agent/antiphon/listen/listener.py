@@ -19,6 +19,7 @@ CAPTION_EVERY = 600 // FRAME_MS
 RECENT_AUDIO = 8 * LISTEN_RATE
 # Whisper reads "Thank you." into a breath, and sentences into babble. So either it or Silero must be sure.
 CLEAR_PROBABILITY, CLEAR_FRAMES, CLEAR_SHARE = 0.9, 140 // FRAME_MS, 0.3
+CLEAR_AFTER_ECHO = 0.7  # Silero is less sure of a voice that has had an echo cut out of it
 MOST_DOUBT = 1.1
 
 
@@ -55,6 +56,7 @@ class Listener:
         self._latest: _Reading | None = None
         self._guess = ""
         self._clear: list[bool] = []  # for each frame of speech in the open segment
+        self._clear_from = CLEAR_PROBABILITY
         self._doubted = 0  # frames of clear speech that may be echo; they count if speech follows
         self._last_closed = silence(0)
         self._unread = 0
@@ -64,8 +66,10 @@ class Listener:
 
         `follows_echo` says that the sound just before has proved to be echo, so it is no pre-roll.
         """
-        for _ in range(PRE_ROLL * follows_echo):
-            self._segmenter.push(silence(len(frame)), is_speech=False)
+        if follows_echo:
+            self._clear_from = CLEAR_AFTER_ECHO
+            for _ in range(PRE_ROLL):
+                self._segmenter.push(silence(len(frame)), is_speech=False)
         probability = await self._vad.speech_probability(frame)
         activity = self.gate.classify(frame, 0.0 if may_be_echo else probability)
         closed = self._segmenter.push(frame, activity is Activity.SPEECH)
@@ -75,11 +79,11 @@ class Listener:
             del self._clear[: max(0, len(self._clear) - self._segmenter.carried_over)]
         if activity is Activity.SPEECH:
             self._prosody.hear(frame)
-            self._clear += [True] * self._doubted + [probability >= CLEAR_PROBABILITY]
+            self._clear += [True] * self._doubted + [probability >= self._clear_from]
             self._unread += 1
             if self._unread >= CAPTION_EVERY and (not self._latest or self._latest.result.done()):
                 self.transcript()
-        is_doubted = activity is Activity.SOUND and probability >= CLEAR_PROBABILITY
+        is_doubted = activity is Activity.SOUND and probability >= self._clear_from
         self._doubted = min(self._doubted + 1, CLEAR_FRAMES) if is_doubted else 0
         return activity
 
