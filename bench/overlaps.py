@@ -159,8 +159,16 @@ async def stop_over_echo(card):
             await within(LAST_WORD_S, caller, lambda: endings(caller))
         obeyed = endings(caller)[:1] == endings(caller, speech.start)[:1] == ["cancelled"]
         found = {"obeyed": obeyed, "clip": clip.path.stem, "softer_db": softer_db, "after_s": after_s}
-        return card.note("stop_over_echo", f"room {seed}", **found)["obeyed"]
+        paused = bool(events_of(caller, "antiphon.playback"))
+        return card.note("stop_over_echo", f"room {seed}", **found, paused=paused)["obeyed"]
 
     with running_agent("--greeting", GREETING) as agent:
         found = await card.each(is_obeyed, ROOMS)
     card.judge("stop_over_echo: obeyed", share(sum(found), len(found)), "at least 90%", np.mean(found) >= 0.9)
+    for softer_db in 0, SOFTER_DB:
+        part = [
+            room["obeyed"]
+            for room in card.details["stop_over_echo"].values()
+            if room["softer_db"] == softer_db
+        ]
+        card.judge(f"  {softer_db} dB softer than recorded", share(sum(part), len(part)))
