@@ -45,7 +45,7 @@ class Outcome:
 class Engines:
     """The STT, the LLM and the voice. The voice says a text the same way each time, and at no cost."""
 
-    name, language, takes_drafts = "bench", "en", False
+    name, language, takes_drafts, times_words = "bench", "en", False, True
 
     def __init__(self, whisper, voice):
         self.rate = voice.rate

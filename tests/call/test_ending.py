@@ -31,7 +31,7 @@ DONE, FEW, DICTATED, UNFINISHED = 240, 700, 1000, 1200
         ("en", "Thank you.", FEW),
         ("en", "Bye.", DONE),
         ("en", "I said that's all...", UNFINISHED),
-        ("en", "I'll take the red one.", DONE),
+        ("en", "Sorry, it's seven.", DICTATED),
         ("en", "Call me at 07.", DICTATED),
         ("th", "ตอนนี้กี่โมงแล้ว", DONE),
         ("de", "Ich steige dann um.", DONE),

@@ -10,7 +10,7 @@ from antiphon.audio.resample import resample
 from antiphon.errors import AntiphonError
 from antiphon.listen.mel import LogMel
 from antiphon.listen.silero import Silero
-from antiphon.listen.whisper import Whisper
+from antiphon.listen.whisper import Whisper, _says_again
 from bench.word_errors import listen
 from tests.support import default_whisper, synthesise, words_of
 
@@ -117,3 +117,16 @@ def test_a_wrong_setting_is_named(name, language, cause):
 async def test_an_early_timestamp_does_not_repeat_the_last_words(vad, speech):
     audio = np.pad(read_audio(speech / "turns/bank-s60-00d676-03.flac", LISTEN_RATE), (250, 0))
     assert words_of(await listen(audio, default_whisper(), vad))[-3:] == ["between", "my", "accounts"]
+
+
+@pytest.mark.parametrize(
+    ("text", "rest", "expected"),
+    [
+        ("An iced coffee.", " Next coffee.", True),
+        ("An iced coffee.", " With cream.", False),
+        ("It is 4021", " 4022", False),
+        ("It is 4021.", " 21", True),
+    ],
+)
+def test_the_last_words_heard_again_are_told_from_new_ones(text, rest, expected):
+    assert _says_again(text, rest) == expected

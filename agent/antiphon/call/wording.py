@@ -48,7 +48,7 @@ class Wording:
         self._unfinished = regex.compile(rf"(?<!\S)(?:{self._any('unfinished')}|{hesitation})$")
         self._linking = regex.compile(rf"(?<!\S){self._any('linking')}$")
         self._closing = regex.compile(rf"(?<!\S){self._any('closings')}$")
-        self._number = regex.compile(rf"(?<!\S)(?:\d+ |{digit}{{2}})$")  # but not "the red one"
+        self._number = regex.compile(rf"(?<!\S){digit}$")
         self._amount = regex.compile(rf"(?<!\S){self._any('before_amounts')}(?!\d{{3}}|0){digit}$")
         self._introduction = regex.compile(rf"(?<!\S){self._any('introductions')}(?:\S+ ){{0,3}}$")
         self._name = regex.compile(rf"(?<!\S){self._any('name')}")

@@ -6,6 +6,7 @@ import statistics
 from collections.abc import Sequence
 
 import numpy as np
+from rapidfuzz import fuzz
 
 from antiphon.audio.pcm import LISTEN_RATE, Samples
 from antiphon.errors import AntiphonError
@@ -25,6 +26,7 @@ from antiphon.listen.whisper_onnx import OnnxNetwork
 from antiphon.listen.whisper_search import NEAR_THE_END_S, Search, Vocabulary
 
 MOST_CHARACTERS_A_SECOND = 28
+SAME_WORDS = 70  # percent of their letters
 _LOOP = re.compile(r"(.{1,60}?)\1{2,}.{0,60}$", re.DOTALL)
 _REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
 _RECENT_CHARACTERS = 400
@@ -72,7 +74,7 @@ class Whisper:
         if 0 < search.covered_s < seconds - NEAR_THE_END_S and not (search.overran or search.out_of_room):
             unread = audio[round(search.covered_s * LISTEN_RATE) :]
             rest = await self.transcribe(unread, lane, before=before + transcript.text)
-            if not _letters(transcript.text).endswith(_letters(rest.text)):  # or only the timestamp was early
+            if not _says_again(transcript.text, rest.text):  # or only the timestamp was early
                 return transcript + rest
         return transcript
 
@@ -105,6 +107,13 @@ class Whisper:
 
 def _letters(text: str) -> str:
     return re.sub(r"\W", "", text.lower())
+
+
+def _says_again(text: str, rest: str) -> bool:
+    """Heard without its start, "iced coffee" comes out as "next coffee". Figures must match exactly."""
+    again = _letters(rest)
+    likeness = fuzz.ratio(_letters(text)[-len(again) :], again) if again else 100
+    return likeness >= (100 if re.search(r"\d", again) else SAME_WORDS)
 
 
 def _repeats(text: str) -> int:
