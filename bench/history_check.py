@@ -24,7 +24,11 @@ def faults(label, history):
 
 
 def _words(text):
-    """Numbers are spelt digit by digit, however they were said or written. Fillers go."""
+    """Numbers are spelt digit by digit, however they were said or written. Fillers go.
+
+    The normaliser would drop the leading zeros of a figure, and keeps those of words.
+    """
+    text = re.sub(r"\b0\d+", lambda zeros: " ".join(_DIGITS[int(digit)] for digit in zeros[0]), text)
     words = re.findall(r"\d|[a-z]+", _normaliser()(text))
     return [_DIGITS[int(word)] if word.isdigit() else word for word in words]
 

@@ -121,7 +121,7 @@ def test_an_allowance_lasts_while_it_is_needed():
     allowance = Allowance()
     allowance.cut_into(600)
     for _ in range(3):
-        allowance.went_on(500)
+        allowance.speech(after_pause_ms=500)
         allowance.turn_ended()
     assert allowance.ms == 700
     for _ in range(7):
@@ -135,3 +135,14 @@ def test_it_takes_two_very_long_pauses_to_earn_a_very_long_wait():
     assert allowance.ms == 500
     allowance.cut_into(1200)
     assert allowance.ms == 1300
+
+
+def test_long_fluent_speech_sets_an_allowance_aside_until_the_next_long_pause():
+    allowance = Allowance()
+    allowance.cut_into(600)
+    for _ in range(400):
+        assert allowance.ms == 700
+        allowance.speech(after_pause_ms=0)
+    assert allowance.ms == 0
+    allowance.speech(after_pause_ms=400)
+    assert allowance.ms == 700

@@ -61,7 +61,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def scribe(monkeypatch):
     scribe = Scribe()
-    monkeypatch.setattr("antiphon.cli.recite.load_voice", scribe.load)
+    monkeypatch.setattr("antiphon.speak.catalogue.load_voice", scribe.load)
     return scribe
 
 
@@ -86,7 +86,7 @@ def files(folder):
 
 
 def test_words_become_a_file_with_its_figures(capfd, monkeypatch):
-    monkeypatch.setattr("antiphon.cli.recite.load_voice", lambda *_: support.default_voice())
+    monkeypatch.setattr("antiphon.speak.catalogue.load_voice", lambda *_: support.default_voice())
     run(*SENTENCE.split(), "-o", "new/folder/out.MP3")
     said = support.transcribe(read_audio(Path("new/folder/out.MP3"), SPEAK_RATE), SPEAK_RATE)
     assert support.words_of(said) == support.words_of(SENTENCE)

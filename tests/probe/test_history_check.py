@@ -23,3 +23,7 @@ def test_a_part_that_is_lost_or_doubled_is_told_from_a_misheard_word(history, fo
 def test_parts_out_of_order_and_an_empty_history_are_faults():
     assert faults(LABEL, "No. And my code is 702. The amount is $132.")
     assert faults("yes", "") == ["missing: yes"]
+
+
+def test_leading_zeros_count():
+    assert faults("it is zero zero one main street", "It is 001 Main Street.") == []

@@ -92,3 +92,17 @@ def test_a_warm_load_neither_hashes_nor_imports_anything_heavy(voice):
         "print(*{'torch', 'transformers', 'av', 'aiohttp', 'onnx'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout.strip() == b""
+
+
+def test_a_language_gets_its_own_voice_or_else_the_english_one(monkeypatch, caplog):
+    def load(name, options):
+        if name.startswith("de_"):
+            raise AntiphonError("Can't download it.")
+        return name
+
+    monkeypatch.setattr(catalogue, "load_voice", load)
+    chosen = [catalogue.load_chosen_voice(None, language, None)[:2] for language in ("fr", "zh", "fi", "de")]
+    assert chosen == ["fr", "zh", "en", "en"]
+    assert "Can't download it." in caplog.text
+    with pytest.raises(AntiphonError):
+        catalogue.load_chosen_voice("de_DE-chosen", "de", None)

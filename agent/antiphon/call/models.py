@@ -13,7 +13,7 @@ from antiphon.listen.silero import Silero
 from antiphon.listen.stt import STT
 from antiphon.listen.whisper import Whisper
 from antiphon.settings import Settings
-from antiphon.speak.catalogue import default_voice, load_voice
+from antiphon.speak.catalogue import load_chosen_voice, load_voice
 from antiphon.speak.voice import Voice, VoiceOptions
 from antiphon.think.llm import LLM
 from antiphon.think.load import is_local_model, load_llm
@@ -64,7 +64,7 @@ class Models:
 
 
 def load_speech_models(settings: Settings) -> tuple[STT, Voice]:
-    voice = load_voice(settings.voice or default_voice(settings.language), settings.voice_options)
+    voice = load_chosen_voice(settings.voice, settings.language, settings.voice_options)
     with loading(settings.stt):
         stt = Whisper(settings.stt, settings.language, _cuda_or_cpu(settings))
     if voice.language != settings.language:

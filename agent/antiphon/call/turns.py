@@ -109,9 +109,9 @@ class TurnTaker:
             return [Action.TRANSCRIBE] * just_paused + self._decide()
         if went_on := self.paused:
             self._pauses_ms.append(self.quiet_ms)
-            self._allowance.went_on(self.quiet_ms)
         elif not self._speech_ms:
             self._gap_ms = self.quiet_ms
+        self._allowance.speech(after_pause_ms=self.quiet_ms if went_on else 0)
         self._speech_ms += FRAME_MS
         self.quiet_ms, self.words, self._own_wait_ms, self._lingering_ms = 0, None, None, 0
         return [Action.DISCARD] * went_on + self._decide()

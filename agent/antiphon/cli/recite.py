@@ -18,7 +18,7 @@ from antiphon.cli.text_input import open_text
 from antiphon.errors import AntiphonError
 from antiphon.inference.scheduler import Scheduler
 from antiphon.settings import Settings
-from antiphon.speak.catalogue import default_voice, load_voice
+from antiphon.speak.catalogue import load_chosen_voice
 from antiphon.speak.recital import Recital
 
 _BAR = "{percentage:3.0f}% |{bar}| {desc}, {remaining} to go"
@@ -40,8 +40,9 @@ def recite(
         if length == 0:
             raise _nothing_to_say()
         file = stack.enter_context(open_output(output, status))
-        name = settings.voice or default_voice(settings.language)
-        voice = load_voice(name, replace(settings.voice_options, streams=1))
+        voice = load_chosen_voice(
+            settings.voice, settings.language, replace(settings.voice_options, streams=1)
+        )
         scheduler = stack.enter_context(contextlib.closing(Scheduler()))
         recital = Recital(voice.sampled(settings.sampling), scheduler, speed)
 

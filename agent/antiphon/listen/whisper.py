@@ -26,6 +26,7 @@ from antiphon.listen.whisper_onnx import OnnxNetwork
 from antiphon.listen.whisper_search import NEAR_THE_END_S, Search, Vocabulary
 
 MOST_CHARACTERS_A_SECOND = 28
+ROOMIER_S = 4.0  # this much more window ends most loops, at a quarter of the full window's cost
 SAME_WORDS = 70  # percent of their letters
 _LOOP = re.compile(r"(.{1,60}?)\1{2,}.{0,60}$", re.DOTALL)
 _REPEAT = re.compile(r"(.{8,}?)\1|(.{2,7}?)\2{4}")
@@ -60,10 +61,12 @@ class Whisper:
             await self.network.finish(search, audio, window_s, lane)
             return search
 
-        search = await search_in(min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S), before)
-        # People repeat themselves too: a repeat that is in the guess has been checked before.
-        if search.overran or _repeats(before + search.text) > _repeats(before + guess):
-            search = await search_in(FULL_WINDOW_S, before="")
+        first_window_s = min(max(SHORTEST_WINDOW_S, seconds + 0.5), FULL_WINDOW_S)
+        search = await search_in(first_window_s, before)
+        for window_s in sorted({min(first_window_s + ROOMIER_S, FULL_WINDOW_S), FULL_WINDOW_S}):
+            # People repeat themselves too: a repeat that is in the guess has been checked before.
+            if search.overran or _repeats(before + search.text) > _repeats(before + guess):
+                search = await search_in(window_s, before="")
         if search.out_of_room and not _repeats(search.text) and seconds > 2:
             first, second = np.array_split(audio, 2)
             transcript = await self.transcribe(first, lane, before=before)

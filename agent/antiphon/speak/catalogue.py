@@ -65,6 +65,16 @@ def load_voice(name_or_file: str, options: VoiceOptions | None = None) -> Voice:
         return VibeVoice(entry.name, entry.language, file, options)
 
 
+def load_chosen_voice(name_or_file: str | None, language: str, options: VoiceOptions) -> Voice:
+    """With no choice, the language's default. If that can't be had, it is as if the language had none."""
+    if not name_or_file and (name := default_voice(language)) != DEFAULT_VOICE:
+        try:
+            return load_voice(name, options)
+        except AntiphonError as error:
+            log.warning("%s", error)
+    return load_voice(name_or_file or DEFAULT_VOICE, options)
+
+
 def voice_folders() -> list[Path]:
     return [bundled("voices"), platformdirs.user_data_path("antiphon") / "voices"]
 
