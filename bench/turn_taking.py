@@ -7,23 +7,19 @@ from collections import Counter
 
 import numpy as np
 
-from antiphon.audio.files import read_audio
 from antiphon.audio.pcm import SPEAK_RATE, level_db
 from antiphon.probe.latency import Summary
 from antiphon.probe.measures import find_speech, gaps, measure_turn, percentile, time_to_silence
 from antiphon.probe.timeline import Span
 from bench.corpus import clips
 from bench.room import PhoneLine
+from bench.scorecard import audio_of
 from bench.simulation import SimulatedCall, record
 
 TURNS_PER_CALL = 5  # as the probe's
 GREETING = "word " * 60
 BEDS = {"babble": "noise/babble-restaurant*", "music": "noise/music-guitar*"}
 BED_DB, BED_BEFORE_S, BED_AFTER_S = 10, 2.0, 4.0
-
-
-def audio_of(clip):
-    return read_audio(clip.path, SPEAK_RATE)
 
 
 async def recordings(*patterns, change=lambda samples: samples, language="en"):

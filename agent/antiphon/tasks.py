@@ -1,7 +1,9 @@
 """Ending tasks: a stop that has finished when it returns."""
 
 import asyncio
-from collections.abc import Coroutine
+import threading
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -29,3 +31,18 @@ class Tasks:
         while self._running:  # a task may start another as it ends
             await cancel_and_wait(*self._running)
             await asyncio.sleep(0)
+
+
+async def in_daemon_thread(work: Callable[[], T], name: str | None = None) -> T:
+    """Like `asyncio.to_thread`, for work that may never end: an exit doesn't wait for it."""
+    result: Future[T] = Future()
+    result.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, name=name, daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -6,10 +6,10 @@ import logging
 import math
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from typing import Any
 
 from antiphon.call.ending import Pause
+from antiphon.tasks import in_daemon_thread
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +22,13 @@ async def consult(detector: Callable[[Pause], Any], pause: Pause) -> float | Non
     if not _FREE_THREADS.acquire(blocking=False):
         log.warning("The turn detector has yet to return from many earlier pauses, so it was not asked.")
         return None
-    answer: Future[float | None] = Future()
-    answer.set_running_or_notify_cancel()
 
-    def run() -> None:
+    def ask() -> float | None:
         wait_ms = _ask(detector, pause)
         _FREE_THREADS.release()
-        answer.set_result(wait_ms)
+        return wait_ms
 
-    # A pool would wait for a hung detector at exit.
-    threading.Thread(target=run, name="antiphon-detector", daemon=True).start()
-    return await asyncio.wrap_future(answer)
+    return await in_daemon_thread(ask, "antiphon-detector")
 
 
 def _ask(detector: Callable[[Pause], Any], pause: Pause) -> float | None:

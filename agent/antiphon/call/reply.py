@@ -29,6 +29,7 @@ class Reply:
         self.tape = Tape()
         self.timing = timing
         self.error: Exception | None = None
+        self.written: list[str] = []  # the text so far, which runs ahead of what has been heard
         self._source = source
         self._voice = voice
         self._unheard: deque[Word] = deque()
@@ -95,6 +96,7 @@ class Reply:
             async for token in tokens:
                 if not self.timing.first_audio:
                     self.timing.last_token = time.monotonic()
+                self.written.append(token)
                 yield token
 
     def _urgency(self) -> Urgency:

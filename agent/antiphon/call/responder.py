@@ -1,7 +1,6 @@
 """The agent's side of a call: the draft, the reply that is playing, and what they leave in the history."""
 
 import asyncio
-import contextlib
 import functools
 import logging
 import time
@@ -34,7 +33,6 @@ class _Work:
     reply: Reply
     task: asyncio.Task[None]
     request: tuple[list[Message], Voice]
-    written: list[str]  # runs ahead of what has been heard
 
 
 class Responder:
@@ -59,7 +57,7 @@ class Responder:
     def at_a_question(self) -> bool:
         if not self.response or not self._work or not (heard := self.response.item.text.strip()):
             return False
-        return is_at_a_question(heard, "".join(self._work.written).partition(heard)[2])
+        return is_at_a_question(heard, "".join(self._work.reply.written).partition(heard)[2])
 
     def prepare(self, words_so_far: str = "") -> None:
         """Let the LLM read, in idle time, what the next request will begin with."""
@@ -129,18 +127,10 @@ class Responder:
         return self._start(functools.partial(self._chat.reply, messages), messages, timing)
 
     def _start(self, source: Source, messages: list[Message], timing: Timing) -> _Work:
-        written: list[str] = []
-
-        async def noted(lane: Lane) -> AsyncGenerator[str, None]:
-            async with contextlib.aclosing(source(lane)) as tokens:
-                async for token in tokens:
-                    written.append(token)
-                    yield token
-
         self._stop_work()
-        reply = Reply(noted, self._session.voice, timing, self._stt)
+        reply = Reply(source, self._session.voice, timing, self._stt)
         task = self._tasks.start(reply.produce(self._scheduler))
-        self._work = _Work(reply, task, (messages, self._session.voice), written)
+        self._work = _Work(reply, task, (messages, self._session.voice))
         return self._work
 
     def _stop_work(self) -> None:

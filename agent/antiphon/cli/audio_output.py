@@ -14,8 +14,8 @@ from pathlib import Path
 from antiphon.audio.encode import Encoder, StreamEncoder
 from antiphon.audio.formats import Format
 from antiphon.audio.pcm import SPEAK_RATE, Samples
-from antiphon.cli.blocking import abandonable
 from antiphon.errors import AntiphonError, first_line
+from antiphon.tasks import in_daemon_thread
 
 
 @contextlib.contextmanager
@@ -46,8 +46,8 @@ async def write_audio(audio: AsyncIterator[Samples], file: io.FileIO, format: Fo
     else:
         stream = StreamEncoder(format, SPEAK_RATE)
         async for samples in audio:
-            await abandonable(functools.partial(_write_all, file, stream.push(samples)))
-        await abandonable(functools.partial(_write_all, file, stream.flush()))
+            await in_daemon_thread(functools.partial(_write_all, file, stream.push(samples)))
+        await in_daemon_thread(functools.partial(_write_all, file, stream.flush()))
 
 
 def _write_all(file: io.FileIO, content: bytes) -> None:

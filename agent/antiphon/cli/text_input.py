@@ -9,8 +9,8 @@ import sys
 from collections.abc import AsyncGenerator, Iterator
 from pathlib import Path
 
-from antiphon.cli.blocking import abandonable
 from antiphon.errors import AntiphonError, first_line
+from antiphon.tasks import in_daemon_thread
 
 BLOCK_BYTES = 4096
 LONGEST_LINE_BYTES = 4096
@@ -32,7 +32,7 @@ class TextInput:
 
     async def pieces(self) -> AsyncGenerator[str, None]:
         pieces = self._decode()
-        while (piece := await abandonable(lambda: next(pieces, None))) is not None:
+        while (piece := await in_daemon_thread(lambda: next(pieces, None))) is not None:
             yield piece
 
     def _decode(self) -> Iterator[str]:

@@ -65,8 +65,7 @@ class Stack:
         self._layers = [_Layer(weights, f"{name}.layers.{index}", shape) for index in range(layers)]
         self._group = shape.heads // shape.kv_heads
         angles = np.outer(np.arange(room), shape.frequencies)
-        waves = np.stack([np.tile(np.cos(angles), 2), np.hstack([-np.sin(angles), np.sin(angles)])])
-        self._waves = torch.tensor(waves[:, :, None], dtype=torch.float32, device=weights.device)
+        self._waves = waves_of(angles, weights.device)[:, :, None]
 
     def __call__(self, x: Tensor, rows: Tensor, lengths: Tensor, span: int) -> Tensor:
         """Append `x`, [row, new, features], to rows of the cache that hold `lengths` positions."""
@@ -76,6 +75,12 @@ class Stack:
         for index, layer in enumerate(self._layers):
             x = layer.mix(x, attention(index, *layer.project(x, cos, sin)))
         return x
+
+
+def waves_of(angles: np.ndarray, device: torch.device) -> Tensor:
+    """The `cos` and `sin` that `rotate` takes."""
+    waves = np.stack([np.tile(np.cos(angles), 2), np.hstack([-np.sin(angles), np.sin(angles)])])
+    return torch.tensor(waves, dtype=torch.float32, device=device)
 
 
 def rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:

@@ -1,12 +1,11 @@
 """The fast path on a GPU: a Llama or Qwen style model in torch, with a row of one cache for each call."""
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from antiphon.inference.llama_shape import LlamaShape
-from antiphon.inference.stack import Stack, rotate
+from antiphon.inference.stack import Stack, rotate, waves_of
 from antiphon.inference.weights import Weights
 
 
@@ -36,8 +35,7 @@ class TorchLlama:
     def slide(self, row: int, old: slice, new: slice) -> None:
         # A key's position is a rotation of its two halves, so moving it is one more rotation.
         angles = (new.start - old.start) * self._frequencies
-        waves = np.stack([np.tile(np.cos(angles), 2), np.hstack([-np.sin(angles), np.sin(angles)])])
-        cos, sin = torch.tensor(waves, dtype=torch.float32, device=self.cache.device)
+        cos, sin = waves_of(angles, self.cache.device)
         for layer in self.cache[:, row]:  # one at a time needs little memory
             keys, values = layer[old].unbind(1)
             layer[new] = torch.stack([rotate(keys, cos, sin), values], 1)
