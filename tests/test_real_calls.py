@@ -14,7 +14,9 @@ import pytest
 
 from antiphon.audio.files import read_audio
 from antiphon.audio.pcm import SPEAK_RATE
+from antiphon.inference.download import fetch_file
 from antiphon.probe.caller import Caller
+from antiphon.speak.catalogue import DEFAULT_VOICE, list_voices
 from antiphon.wire.peer import RECEIVE_RATE
 from bench import mock_llm
 from bench.agent import running_agent
@@ -37,12 +39,25 @@ async def answer_to(caller, samples):
     )
 
 
-async def test_a_conversation_with_the_default_models(agent_url):
+@pytest.fixture
+def steady_agent_url(tmp_path):
+    """The default voice without its randomness, with which Whisper now and then mishears a name."""
+    entry = next(entry for entry in list_voices() if entry.name == DEFAULT_VOICE)
+    model, config_file = (fetch_file(entry.source, path) for path in entry.files)
+    config = json.loads(config_file.read_bytes())
+    config["inference"] |= {"noise_scale": 0, "noise_w": 0}
+    (tmp_path / "steady.onnx").symlink_to(model)
+    (tmp_path / "steady.onnx.json").write_text(json.dumps(config))
+    with running_agent("--voice", str(tmp_path / "steady.onnx")) as agent:
+        yield agent.url
+
+
+async def test_a_conversation_with_the_default_models(steady_agent_url):
     first, second = (
         synthesise(f"{text}?", SPEAK_RATE)
         for text in ("What is the capital of Spain", "And what about Germany")
     )
-    async with Caller(agent_url) as caller:
+    async with Caller(steady_agent_url) as caller:
         assert "madrid" in await answer_to(caller, first)
         assert "berlin" in await answer_to(caller, second)
     for event in caller.events:
